@@ -1,0 +1,1 @@
+"""Bags, and the datasets that are cut from them."""

@@ -1,0 +1,160 @@
+"""The dataset format: raw frames and a table of labels, both memory-mapped. docs/formats.md describes it."""
+
+import hashlib
+import json
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lanekeep.driving.geometry import Camera, Pixels
+from lanekeep.driving.preprocess import fit
+from lanekeep.driving.profile import Rig
+from lanekeep.errors import LanekeepError
+from lanekeep.files import read_limited, refuse_existing, staged
+from lanekeep.settings import Settings, check_format
+
+DATASET_FORMAT = 1
+MAX_STORED_WIDTH = 200  # PilotNet's own input is no wider
+
+# NaN is unknown.
+LABEL = np.dtype(
+    [("time_s", "<f8"), ("x_m", "<f8"), ("y_m", "<f8"), ("source", "<u4")]
+    + [
+        (name, "<f4")
+        for name in (
+            "curvature",
+            "speed_mps",
+            "turn",
+            "side",
+            "phase",
+            "since_intervention_s",
+            "since_disturbance_s",
+            "policy_curvature",
+            "applied_curvature",
+            "measured_speed_mps",
+            "offset_m",
+            "heading_error_rad",
+            "yaw_rad",
+        )
+    ]
+)
+
+
+class Source(Settings):
+    name: str
+    frames: int
+    cut: dict[str, int]  # frames left out, by cause
+    cut_recoveries: int = 0  # of those that the stabilization window cut, the ones that were off centre
+    notes: tuple[str, ...] = ()
+
+
+class DatasetInfo(Settings):
+    format: int = DATASET_FORMAT
+    rig: Rig  # its camera has the size of the stored frames
+    sources: tuple[Source, ...]
+    sha256: str
+
+
+class Dataset:
+    def __init__(self, path: Path, info: DatasetInfo, labels: NDArray[Any], frames: Pixels) -> None:
+        self.path, self.info, self.labels, self.frames = path, info, labels, frames
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> "Dataset":
+        path = Path(path)
+        if not (path / "dataset.json").is_file():
+            what = "is no dataset; `lanekeep convert` makes one" if path.exists() else "does not exist"
+            raise LanekeepError(f"{path} {what}")
+        try:
+            fields = dict(json.loads(read_limited(path / "dataset.json", 2**24, "dataset")))
+            check_format(fields.get("format"), DATASET_FORMAT, f"dataset {path}")
+            info = DatasetInfo.parse(fields, f"dataset {path}")
+            labels = np.load(path / "labels.npy", mmap_mode="r")
+            if labels.dtype != LABEL or labels.shape != (sum(source.frames for source in info.sources),):
+                raise ValueError("labels.npy does not match dataset.json")
+            shape = (len(labels), info.rig.camera.height, info.rig.camera.width, 3)
+            if (size := (path / "frames.rgb").stat().st_size) != math.prod(shape):
+                raise ValueError(f"frames.rgb has {size:,} bytes, and should have {math.prod(shape):,}")
+        except (ValueError, TypeError, EOFError, FileNotFoundError) as error:
+            raise LanekeepError(f"dataset {path} is damaged: {error}") from None
+        return cls(path, info, np.asarray(labels), np.asarray(np.memmap(path / "frames.rgb", mode="r", shape=shape)))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def curvature(self) -> NDArray[np.float32]:
+        """The label of each frame, in 1/m and positive to the left."""
+        return self.labels["curvature"]
+
+    def frame(self, index: int) -> Pixels:
+        """RGB, and read-only."""
+        return self.frames[index]
+
+
+def stored_camera(camera: Camera) -> Camera:
+    factor = math.ceil(camera.width / MAX_STORED_WIDTH)
+    return camera.changed(width=round(camera.width / factor), height=round(camera.height / factor))
+
+
+class DatasetWriter:
+    def __init__(self, frames: BinaryIO) -> None:
+        self.rig: Rig | None = None
+        self.sources: list[Source] = []
+        self.cut: Counter[str] = Counter()
+        self.labels = bytearray()
+        self.digest = hashlib.sha256()
+        self._frames, self._count = frames, 0
+        self._time_s = self._shift_s = -math.inf
+
+    def use_rig(self, rig: Rig, source: str) -> Camera:
+        """Returns the camera of the stored frames."""
+        rig = rig.changed(camera=stored_camera(rig.camera))
+        self.rig = self.rig or rig
+        if differing := self.rig.camera.differences(rig.camera):
+            raise LanekeepError(f"{source} has another camera than the sources before it: {differing}")
+        return self.rig.camera
+
+    def add(self, rgb: Pixels, time_s: float, **labels: float) -> None:
+        assert self.rig, "use_rig comes first"
+        # Each source, and each restart of its clock, follows the one before, so that time only rises.
+        if not self._count or time_s + self._shift_s <= self._time_s:
+            self._shift_s = max(self._time_s + 1, 0) - time_s
+        self._time_s = time_s + self._shift_s
+        labels |= {"time_s": self._time_s, "source": len(self.sources)}
+        row = np.array(tuple(labels.get(name, math.nan) for name in LABEL.names or ()), LABEL).tobytes()
+        pixels = np.ascontiguousarray(fit(rgb, self.rig.camera)).data
+        self._frames.write(pixels)
+        self.labels += row
+        self.digest.update(pixels)
+        self.digest.update(row)
+        self._count += 1
+
+    def end_source(self, name: str, **more: Any) -> None:
+        self.sources.append(Source(name=name, frames=self._count, cut=dict(self.cut), **more))
+        self.cut, self._count = Counter(), 0
+
+
+@contextmanager
+def write_dataset(path: Path) -> Iterator[DatasetWriter]:
+    """The dataset appears when the block ends well, and otherwise nothing does."""
+    refuse_existing(path)
+    with staged(path) as scratch:
+        scratch.mkdir()
+        with (scratch / "frames.rgb").open("wb") as frames:
+            writer = DatasetWriter(frames)
+            yield writer
+        if not writer.labels or not writer.rig:
+            cut = sum((Counter(source.cut) for source in writer.sources), Counter[str]())
+            causes = ", ".join(f"{count:,} {cause}" for cause, count in cut.items()) or "it has no images"
+            raise LanekeepError(f"no usable frame in {', '.join(s.name for s in writer.sources)}: {causes}")
+        np.save(scratch / "labels.npy", np.frombuffer(writer.labels, LABEL))
+        info = DatasetInfo(rig=writer.rig, sources=tuple(writer.sources), sha256=writer.digest.hexdigest())
+        (scratch / "dataset.json").write_text(info.model_dump_json(indent=2) + "\n", encoding="utf-8")

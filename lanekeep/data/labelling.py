@@ -1,0 +1,52 @@
+"""Which frames become training samples, and with which label: always the expert's command."""
+
+import math
+
+from lanekeep.driving.arbiter import inside_window
+from lanekeep.driving.geometry import Car
+from lanekeep.driving.records import Moment
+
+WINDOW = "in the stabilization window"
+STANDSTILL_SHARE = 0.02  # of the cruise speed
+RECOVERY_TRACKS = 0.15  # an offset beyond this share of the car's track is a recovery
+
+
+def cut_cause(moment: Moment, car: Car, window_s: float | None = None) -> str | None:
+    """Why this frame is no sample. Without `window_s`, the window is the one that the drive had."""
+    expert, decision = moment.expert, moment.decision
+    if expert is None or not math.isfinite(expert.curvature):
+        return "without an expert's label"
+    if decision is None:
+        return "without the arbiter's record"
+    slowest_mps = STANDSTILL_SHARE * car.cruise_mps
+    if moment.speed_mps < slowest_mps or expert.speed_mps < slowest_mps:
+        return "at standstill or in reverse"
+    since_s = min(decision.since_intervention_s, decision.since_disturbance_s)
+    return WINDOW if (decision.stabilizing if window_s is None else inside_window(since_s, window_s)) else None
+
+
+def is_recovery(moment: Moment, car: Car) -> bool:
+    """Where the offset is unknown, a frame inside the window is taken for one."""
+    return not abs(moment.guidance.offset_m) < RECOVERY_TRACKS * car.track_m
+
+
+def labels_of(moment: Moment) -> dict[str, float]:
+    assert moment.expert, "such a frame is cut"
+    assert moment.decision, "such a frame is cut"
+    guidance, decision = moment.guidance, moment.decision
+    return {
+        "time_s": moment.stamp_ns / 1e9,
+        "curvature": moment.expert.curvature,
+        "speed_mps": moment.expert.speed_mps,
+        "turn": guidance.turn,
+        "side": guidance.side,
+        "phase": decision.phase,
+        "since_intervention_s": decision.since_intervention_s,
+        "since_disturbance_s": decision.since_disturbance_s,
+        "policy_curvature": moment.policy.curvature if moment.policy else math.nan,
+        "applied_curvature": moment.applied.curvature if moment.applied else math.nan,
+        "measured_speed_mps": moment.speed_mps,
+        "offset_m": guidance.offset_m,
+        "heading_error_rad": guidance.heading_error_rad,
+        **moment.pose._asdict(),
+    }

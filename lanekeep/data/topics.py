@@ -1,0 +1,44 @@
+"""The graph's topics, relative to its namespace. Nodes publish them, and `convert` finds them in bags."""
+
+from typing import Any, NamedTuple
+
+BAG_FORMAT = 1
+
+_VALUES = "sensor_msgs/msg/JointState"  # the one standard type with a stamp and named numbers
+
+
+class Topic(NamedTuple):
+    name: str
+    type: str
+    latched: bool = False
+
+
+IMAGE = Topic("camera/image", "sensor_msgs/msg/Image")
+COMPRESSED = Topic("camera/image/compressed", "sensor_msgs/msg/CompressedImage")
+CAMERA_INFO = Topic("camera/camera_info", "sensor_msgs/msg/CameraInfo")
+RIG = Topic("vehicle/rig", "std_msgs/msg/String", latched=True)
+ROUTE = Topic("vehicle/route", "sensor_msgs/msg/PointCloud2", latched=True)
+ODOMETRY = Topic("vehicle/odometry", "nav_msgs/msg/Odometry")
+PROGRESS = Topic("vehicle/progress", _VALUES)
+SCORE = Topic("vehicle/score", "std_msgs/msg/String", latched=True)
+INPUT = Topic("pilot/input", "sensor_msgs/msg/Image")
+POLICY = Topic("pilot/command", _VALUES)
+EXPERT = Topic("expert/command", _VALUES)
+GUIDANCE = Topic("expert/guidance", _VALUES)
+DECISION = Topic("arbiter/command", _VALUES)
+MODE = Topic("arbiter/mode", "std_msgs/msg/String", latched=True)
+APPLIED = Topic("guard/command", _VALUES)
+REASON = Topic("guard/reason", "std_msgs/msg/String", latched=True)
+RECORDING = Topic("recorder/status", _VALUES)
+# The recorder writes this one itself, first in each bag: the format version and the run's settings.
+SESSION = Topic("recorder/session", "std_msgs/msg/String", latched=True)
+
+CLOCK = Topic("/clock", "rosgraph_msgs/msg/Clock")
+DIAGNOSTICS = Topic("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
+
+RECORDED = (RIG, MODE, REASON, CAMERA_INFO, ODOMETRY, POLICY, EXPERT, GUIDANCE, DECISION, APPLIED)
+
+
+def stamp_of(message: Any) -> int:
+    stamp = message.header.stamp
+    return int(stamp.sec * 10**9 + stamp.nanosec)

@@ -1,0 +1,1 @@
+"""What every vehicle needs to drive. Pure: no clock, no ROS, no torch."""

@@ -1,0 +1,56 @@
+"""What a model file says about itself."""
+
+import json
+from typing import Any
+
+from pydantic import Field
+
+from lanekeep.driving.preprocess import Preprocessing
+from lanekeep.driving.profile import Known, Rig
+from lanekeep.driving.records import Side, Turn
+from lanekeep.errors import LanekeepError
+from lanekeep.settings import Settings, check_format
+
+MODEL_FORMAT = 1
+METADATA_KEY = "lanekeep"
+FULL_COVERAGE = 0.95
+INPUT = "image"
+OUTPUTS = ("curvature", "speed_mps")
+
+Head = tuple[Turn, Side]
+# The columns of each output.
+HEADS: tuple[Head, ...] = (
+    ("straight", "right"),
+    ("left", "right"),
+    ("right", "right"),
+    ("straight", "left"),
+    ("left", "left"),
+    ("right", "left"),
+)
+
+
+class ModelInfo(Settings):
+    format: int = MODEL_FORMAT
+    rig: Rig
+    preprocessing: Preprocessing
+    history: int = Field(1, ge=1, le=1)
+    outputs: tuple[str, ...] = OUTPUTS
+    heads: tuple[Head, ...] = HEADS
+    trained_heads: tuple[Head, ...] = Field(min_length=1)
+    min_coverage: float = Field(FULL_COVERAGE, gt=0, le=1)  # of its view, that another camera must see
+    speed_known: Known = "measured"
+    recipe: dict[str, Any] = {}
+    seed: int = 0
+    data_sha256: tuple[str, ...] = ()
+    validation: dict[str, float] = {}
+
+    @classmethod
+    def from_metadata(cls, metadata: dict[str, str], where: str) -> "ModelInfo":
+        if METADATA_KEY not in metadata:
+            raise LanekeepError(f"{where} is a foreign ONNX file: it has no lanekeep metadata")
+        try:
+            fields = dict(json.loads(metadata[METADATA_KEY]))
+        except (ValueError, TypeError, RecursionError):
+            raise LanekeepError(f"{where} has damaged lanekeep metadata") from None
+        check_format(fields.get("format"), MODEL_FORMAT, where)
+        return cls.parse(fields, where)

@@ -1,0 +1,105 @@
+"""Runs a model: a frame in, a command out."""
+
+import logging
+import math
+import os
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from lanekeep.driving.geometry import Camera, Car, Pixels
+from lanekeep.driving.model import INPUT, OUTPUTS, ModelInfo
+from lanekeep.driving.preprocess import prepare
+from lanekeep.driving.records import NAMES, Command, Guidance
+from lanekeep.errors import LanekeepError, one_line
+from lanekeep.files import read_limited, shipped
+
+MAX_MODEL_BYTES = 512 * 2**20
+# Grey levels. Below this spread the input is blank: a covered lens, or darkness.
+MIN_CONTRAST = 2.0
+
+log = logging.getLogger(__name__)
+
+
+def find_model(name: str | os.PathLike[str]) -> Path:
+    """The user's file or, where there is none, the shipped model called `road` or `models/road.onnx`."""
+    path = Path(name)
+    if not path.exists() and (path.parent == Path("models") or str(name) == path.stem):
+        candidate = shipped(f"models/{path.stem}.onnx")
+        if candidate.exists():
+            return candidate
+    return path
+
+
+class Pilot:
+    def __init__(self, model: bytes, name: str, car: Car | None = None) -> None:
+        options = onnxruntime.SessionOptions()
+        # A network this small gains little from threads, and their spinning would starve the other nodes.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            cause = one_line(error).split(" : ")[-1]
+            raise LanekeepError(f"model {name} is not a usable ONNX file: {cause}") from None
+        self.name = name
+        self.info = ModelInfo.from_metadata(self._session.get_modelmeta().custom_metadata_map, f"model {name}")
+        self._car = car or self.info.rig.car
+        self._columns: dict[tuple[str, str], int] = {}
+
+        inputs = {put.name: (put.type, tuple(put.shape[1:])) for put in self._session.get_inputs()}
+        outputs = {put.name: put.shape[1:] for put in self._session.get_outputs()}
+        if inputs != {INPUT: ("tensor(uint8)", self.info.preprocessing.shape)} or any(
+            outputs.get(output) != [len(self.info.heads)] for output in OUTPUTS
+        ):
+            raise LanekeepError(f"model {name} has other inputs or outputs than its metadata says")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], car: Car | None = None) -> "Pilot":
+        """`car` gives the speed to a model that has learnt none."""
+        return cls(read_limited(find_model(path), MAX_MODEL_BYTES, "model"), str(path), car)
+
+    @property
+    def camera(self) -> Camera:
+        return self.info.rig.camera
+
+    def step(self, rgb: Pixels, turn: str = "straight", side: str = "right") -> Command:
+        return self.infer(prepare(rgb, self.camera, self.info.preprocessing), turn, side)
+
+    def reset(self) -> None:
+        """Forget earlier frames, as after a teleport. A model with a history of one frame keeps none."""
+
+    def follow(self, prepared: Pixels, guidance: Guidance) -> Command:
+        return self.infer(prepared, NAMES.get(guidance.turn, "straight"), NAMES.get(guidance.side, "right"))
+
+    def infer(self, prepared: Pixels, turn: str, side: str) -> Command:
+        column = self.column(turn, side)
+        curvatures, speeds = self.outputs(prepared[None])
+        curvature, speed_mps = curvatures.item(column), speeds.item(column)
+        if self.info.speed_known == "unknown":
+            speed_mps = self._car.bend_speed_mps(curvature)
+        blank = cv2.meanStdDev(prepared[::4])[1].max() < MIN_CONTRAST
+        return Command(curvature, max(speed_mps, 0.0), bool(blank) or not math.isfinite(curvature + speed_mps))
+
+    def outputs(self, prepared: Pixels) -> list[NDArray[np.float32]]:
+        """Curvatures and speeds, each frames x heads, for a batch of prepared frames."""
+        return list(self._session.run(OUTPUTS, {INPUT: prepared}))
+
+    def column(self, turn: str, side: str) -> int:
+        """The head that answers. An untrained one never does: a trained head of that side stands in."""
+        if (turn, side) not in self._columns:
+            if (turn, side) not in self.info.heads:
+                raise LanekeepError(
+                    f"turn must be straight, left or right, and side left or right, not {turn!r} and {side!r}"
+                )
+            trained = [head for head in self.info.heads if head in self.info.trained_heads and head[1] == side]
+            if not trained:
+                raise LanekeepError(f"model {self.name} has not learnt to drive on the {side}")
+            head = next((head for head in trained if head[0] == turn), trained[0])
+            if head[0] != turn:
+                log.warning("model %s has not learnt the hint %r, and uses %r", self.name, turn, head[0])
+            self._columns[turn, side] = self.info.heads.index(head)
+        return self._columns[turn, side]

@@ -1,0 +1,69 @@
+"""From a camera frame to the network's input. Training and driving both run this code."""
+
+from typing import Literal
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from lanekeep.driving.geometry import Camera, Pixels
+from lanekeep.errors import LanekeepError
+from lanekeep.settings import Settings
+
+# CARLA's palette, in RGB.
+ROAD_RGB = (128, 64, 128)
+ROAD_LINE_RGB = (157, 234, 50)
+
+
+class Preprocessing(Settings):
+    crop_top: float = Field(0.35, ge=0, le=0.9, description="Share of the rows that is cut from the top")
+    # PilotNet's unpadded, strided convolutions use every pixel only at sizes of 8n + 5.
+    width: int = Field(157, ge=61, le=1024, description="Width of the network's input")
+    height: int = Field(61, ge=61, le=1024, description="Height of the network's input")
+    colour: Literal["rgb", "yuv", "mask", "mask_lines"] = Field(
+        "rgb", description="A mask is the road in white; mask_lines leaves the painted lines black"
+    )
+
+    def first_row(self, camera: Camera) -> int:
+        return round(self.crop_top * camera.height)
+
+    @property
+    def sensor(self) -> Literal["rgb", "segmentation"]:
+        return "segmentation" if self.colour.startswith("mask") else "rgb"
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, 1 if self.sensor == "segmentation" else 3
+
+
+def fit(rgb: Pixels, camera: Camera) -> Pixels:
+    """The frame at the camera's size. Another aspect is another view, and is refused."""
+    if not isinstance(rgb, np.ndarray) or rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
+        found = f"{rgb.dtype} {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
+        raise LanekeepError(f"a frame must be a uint8 array of height x width x 3, not {found}")
+    height, width = rgb.shape[:2]
+    if (width, height) == (camera.width, camera.height):
+        return rgb
+    if not rgb.size or not camera.has_aspect(width, height):
+        raise LanekeepError(
+            f"a {width}x{height} frame does not have the aspect of the {camera.width}x{camera.height} camera"
+        )
+    # Blending would make colours that belong to no class.
+    method = cv2.INTER_NEAREST_EXACT if camera.sensor == "segmentation" else cv2.INTER_AREA
+    return np.asarray(cv2.resize(rgb, (camera.width, camera.height), interpolation=method))
+
+
+def prepare(rgb: Pixels, camera: Camera, steps: Preprocessing) -> Pixels:
+    image: cv2.typing.MatLike = fit(rgb, camera)[steps.first_row(camera) :]
+    if steps.sensor == "segmentation":
+        road = cv2.inRange(image, np.array(ROAD_RGB), np.array(ROAD_RGB))
+        if steps.colour == "mask":
+            road = cv2.bitwise_or(road, cv2.inRange(image, np.array(ROAD_LINE_RGB), np.array(ROAD_LINE_RGB)))
+        image = road
+    # Linear is several times faster, but skips pixels once it shrinks by more than half.
+    shrinks_much = image.shape[1] > 2 * steps.width or image.shape[0] > 2 * steps.height
+    method = cv2.INTER_AREA if shrinks_much else cv2.INTER_LINEAR
+    image = cv2.resize(image, (steps.width, steps.height), interpolation=method)
+    if steps.colour == "yuv":
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2YUV)
+    return np.asarray(image, np.uint8).reshape(steps.shape)

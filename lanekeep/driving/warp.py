@@ -1,0 +1,65 @@
+"""Shows what one camera sees as another would have seen it, exactly so for a flat road."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from lanekeep.driving.geometry import Camera, Pixels
+from lanekeep.driving.model import ModelInfo
+from lanekeep.driving.preprocess import fit
+from lanekeep.errors import LanekeepError
+
+UNSEEN = 112  # the grey that stands where the other camera does not see
+
+
+def view_in(source: Camera, target: Camera) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """For each of the target's pixels: the x and y of the source's pixel, and whether it has one."""
+    columns, rows = np.meshgrid(np.arange(target.width) + 0.5, np.arange(target.height) + 0.5)
+    rays = np.stack([columns, rows, np.ones_like(rows)], axis=-1) @ np.linalg.inv(target.projection()).T
+    # Rays above the horizon meet nothing nearby, so the step between the cameras does not move them.
+    nearness = np.maximum(-rays[..., 2:], 0) / target.up_m
+    step = np.array([target.forward_m - source.forward_m, 0, target.up_m - source.up_m])
+    seen = (rays + nearness * step) @ source.projection().T
+    xy = seen[..., :2] / np.maximum(seen[..., 2:], 1e-6)
+    inside = ((xy >= 0) & (xy <= (source.width, source.height))).all(axis=-1) & (seen[..., 2] > 0)
+    return (xy - 0.5).clip(-1, 1e4).astype(np.float32), inside
+
+
+class Warp:
+    def __init__(self, source: Camera, model: ModelInfo) -> None:
+        """Refuses a source that sees less of the model's view than the model has learnt to do with."""
+        self._source = target = model.rig.camera
+        if source.sensor != target.sensor:
+            raise LanekeepError(f"the model needs a {target.sensor} camera, and this one is {source.sensor}")
+        self._map = None
+        ours, theirs = ([c.fov_deg, c.forward_m, c.up_m, c.pitch_deg] for c in (source, target))
+        if np.allclose(ours, theirs, rtol=0.005, atol=0.002) and target.has_aspect(source.width, source.height):
+            return
+
+        # Shrinking first, to about the target's pixels per degree, keeps thin lines from aliasing.
+        factor = max(int(source.focal_px / target.focal_px / 1.4), 1)
+        self._source = source.changed(width=round(source.width / factor), height=round(source.height / factor))
+        self._map, inside = view_in(self._source, target)
+        self._unseen = ~inside
+        coverage = inside[model.preprocessing.first_row(target) :].mean()
+        if coverage < model.min_coverage:
+            raise LanekeepError(
+                f"the camera ({_describe(source)}) sees {coverage:.0%} of the model's view ({_describe(target)}), "
+                f"and the model needs {model.min_coverage:.0%}; remount the camera, or train a model for it"
+            )
+
+    def __call__(self, rgb: Pixels) -> Pixels:
+        image = fit(rgb, self._source)
+        if self._map is None:
+            return image
+        method = cv2.INTER_NEAREST if self._source.sensor == "segmentation" else cv2.INTER_LINEAR
+        warped: Pixels = np.asarray(cv2.remap(image, self._map, np.empty(0), method, borderMode=cv2.BORDER_REPLICATE))
+        warped[self._unseen] = UNSEEN
+        return warped
+
+
+def _describe(camera: Camera) -> str:
+    return (
+        f"{camera.fov_deg:.0f} deg wide, {camera.forward_m:.2f} m forward, {camera.up_m:.2f} m up, "
+        f"{camera.pitch_deg:.0f} deg down"
+    )

@@ -1,0 +1,12 @@
+class LanekeepError(Exception):
+    """A fault that the user can mend. Its message is one line that names the cause."""
+
+
+class ReportedError(LanekeepError):
+    """The cause has been printed already."""
+
+
+def one_line(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return " ".join(str(error).split())

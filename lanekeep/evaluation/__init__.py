@@ -1,0 +1,1 @@
+"""Closed-loop runs and their scores."""

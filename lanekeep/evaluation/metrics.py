@@ -1,0 +1,121 @@
+"""The score of a drive. docs/scoring.md defines each figure."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanekeep.driving.geometry import Car, Pose
+from lanekeep.driving.route import Route
+
+DEPARTURE_M = 1.5
+INTERVENTION_M = 1.0
+INTERVENTION_COST_S = 6.0
+MIN_SPEED_SHARE = 0.9
+STRAIGHT_RADIUS_M = 200.0
+GOAL = "the goal"
+SHAPES = ("straight", "left", "right")
+
+Paved = Callable[[float, float], bool]
+# Sums by (shape of the road, quantity), so that the tallies of several drives add up.
+Tally = Counter[tuple[str, str]]
+
+
+class Scorer:
+    def __init__(self, route: Route, car: Car, paved: Paved) -> None:
+        self.tally: Any = Counter()
+        self._route, self._car, self._paved = route, car, paved
+        bend = route.curvature(2 * car.wheelbase_m)
+        self._shapes = np.where(np.abs(bend) < 1 / STRAIGHT_RADIUS_M, 0, np.where(bend > 0, 1, 2))
+        self._plan_mps = route.speed_plan_mps(car)
+        self._expert_mps = 0.0
+        self._ongoing: set[str] = set()
+
+    def start(self, speed_mps: float) -> None:
+        self._expert_mps = speed_mps
+
+    def travel(self, station_m: float, step_m: float, step_s: float) -> None:
+        """Counts distance and time, and the time that the expert would have needed."""
+        index, before_mps = self._route.index(station_m), self._expert_mps
+        reachable_mps = math.sqrt(before_mps**2 + 2 * self._car.accel_mps2 * step_m)
+        self._expert_mps = min(reachable_mps, float(self._plan_mps[index]))
+        shape = SHAPES[self._shapes[index]]
+        self.tally[shape, "m"] += step_m
+        self.tally[shape, "s"] += step_s
+        self.tally[shape, "expert_s"] += 2 * step_m / max(before_mps + self._expert_mps, 1e-9)
+
+    def position(self, pose: Pose, station_m: float, offset_m: float, step_m: float, step_s: float) -> None:
+        route, car = self._route, self._car
+        in_lane, over_divider, off_road = True, False, False
+        for forward_m in (0.0, car.wheelbase_m):
+            for left_m in (car.track_m / 2, -car.track_m / 2):
+                x_m, y_m, _ = pose.moved(forward_m, left_m)
+                at_m, wheel_m = route.locate(x_m, y_m, station_m + forward_m - car.wheelbase_m / 2)
+                point = route.points[route.index(at_m)]
+                if abs(wheel_m) > point["width_m"] / 2:
+                    in_lane = False
+                    over_divider |= bool(wheel_m / point["divider_m"] > 1)
+                    off_road |= not self._paved(x_m, y_m)
+
+        shape, tally = SHAPES[self._shapes[route.index(station_m)]], self.tally
+        tally[shape, "scored_m"] += step_m
+        tally[shape, "scored_s"] += step_s
+        tally[shape, "offset"] += offset_m * step_m
+        tally[shape, "abs_offset"] += abs(offset_m) * step_m
+        tally[shape, "in_lane_s"] += in_lane * step_s
+        states = {
+            "divider_crossings": over_divider,
+            "kerb_contacts": off_road,
+            "interventions": abs(offset_m) > INTERVENTION_M,
+            "departures": abs(offset_m) > DEPARTURE_M,
+        }
+        ongoing = {event for event, holds in states.items() if holds}
+        for event in ongoing - self._ongoing:
+            tally[shape, event] += 1
+        self._ongoing = ongoing
+
+
+def summarise(tally: Tally) -> dict[str, Any]:
+    """Plain values for JSON. A mean over nothing is None."""
+
+    def figures(*shapes: str) -> dict[str, Any]:
+        def total(quantity: str) -> Any:
+            return sum(tally[shape, quantity] for shape in shapes)
+
+        def ratio(quantity: str, per: str) -> float | None:
+            return float(total(quantity) / total(per)) if total(per) else None
+
+        lost_share = ratio("interventions", "s")
+        return {
+            "km": total("m") / 1000,
+            "seconds": total("s"),
+            "offset_mean_m": ratio("offset", "scored_m"),
+            "offset_abs_mean_m": ratio("abs_offset", "scored_m"),
+            "in_lane": ratio("in_lane_s", "scored_s"),
+            **{e: total(e) for e in ("divider_crossings", "kerb_contacts", "departures", "interventions")},
+            "autonomy": None if lost_share is None else 1 - INTERVENTION_COST_S * lost_share,
+            "speed_mean_mps": ratio("m", "s"),
+            "speed_share": ratio("expert_s", "s"),
+        }
+
+    whole = figures(*SHAPES)
+    return {
+        **whole,
+        "completed": tally["ended_by", GOAL] == tally["run", "started"] > 0,
+        "ended_by": ", ".join(sorted(cause for kind, cause in tally if kind == "ended_by")) or "an interruption",
+        "guard_stops": tally["run", "guard_stops"],
+        "fast_enough": (whole["speed_share"] or 0) >= MIN_SPEED_SHARE,
+        "recoveries": tally["run", "recoveries"],
+        "returns": tally["run", "returns"],
+        **{shape: figures(shape) for shape in SHAPES},
+    }
+
+
+def headline(score: dict[str, Any]) -> str:
+    offset_m = score["offset_abs_mean_m"]
+    return (
+        f"{'completed' if score['completed'] else 'ended after'} {score['km']:.2f} km, {score['departures']} departures"
+        + ("" if offset_m is None else f", mean absolute offset {offset_m:.3f} m")
+    )

@@ -1,0 +1,119 @@
+"""The referee of one drive: follows the car along its route, scores it, puts it back and ends the run."""
+
+import math
+import random
+
+from lanekeep.driving.geometry import Car, Pose
+from lanekeep.driving.records import Progress, Reason
+from lanekeep.errors import LanekeepError
+from lanekeep.evaluation.metrics import DEPARTURE_M, GOAL, Scorer
+from lanekeep.evaluation.scenario import Scenario
+from lanekeep.sim.routing import RUN_OUT_M, native_side, plan_route
+from lanekeep.sim.world import World
+
+RETURN_AFTER_M = 36.0
+RETURN_WITHIN_M = 0.4
+ASTRAY_M = 12.0  # a recovery has failed for good
+STALL_S = 20.0
+MAX_ROUTE_M = 30_000.0  # a longer drive starts the route again
+RESTART_HEADING_DEG = 20.0
+
+
+class Trial:
+    _middle: Pose  # of the wheelbase, at the last step
+    _furthest_m: float
+    _recovery_m: float  # what is left of a recovery, during which nothing is scored
+
+    def __init__(self, world: World, scenario: Scenario, car: Car, restart_every_m: float = 0.0) -> None:
+        """`restart_every_m` asks for seeded off-centre starts along the way, to collect recoveries."""
+        self._scenario, self._car, self._restart_every_m = scenario, car, restart_every_m
+        self._random = random.Random(f"starts {scenario.seed}")
+        start, road_map = scenario.start, world.road_map
+        side = native_side(road_map) if scenario.side == "map" else scenario.side
+        self.lap_m = plan_route(road_map, scenario.route, side, scenario.seed).lap_m
+        self._goal_m = scenario.km * 1000 or (math.inf if scenario.seconds else scenario.laps * self.lap_m)
+        wanted_m = min(self._goal_m, (scenario.seconds or math.inf) * car.cruise_mps, MAX_ROUTE_M)
+        self.route = plan_route(road_map, scenario.route, side, scenario.seed, start.station_m + wanted_m).route
+        self._end_m = self.route.length_m - RUN_OUT_M / 2
+        if start.station_m >= self._end_m:
+            raise LanekeepError(f"the start at {start.station_m:g} m is past the route's end at {self._end_m:.0f} m")
+
+        self.side, self.done = side, False
+        self.scorer = Scorer(self.route, car, world.paved)
+        self.scorer.tally["run", "started"] = 1
+        self.covered_m = self.driven_s = self._stalled_s = 0.0
+        self.progress = Progress(start.station_m, 0)
+        self.start_pose = self._place(start.station_m, start.offset_m, start.heading_deg, start.speed_mps)
+        self.progress = Progress(start.station_m, int(start.off_centre))
+        self._restart_at_m = self._next_restart_m()
+
+    @property
+    def share_done(self) -> float:
+        return min(max(self.covered_m / self._goal_m, self.driven_s / (self._scenario.seconds or math.inf)), 1)
+
+    def update(self, pose: Pose, step_s: float, reason: Reason = Reason.NONE) -> Pose | None:
+        """Judge one step. Returns where the car must be put, at rest, if it must be."""
+        middle = pose.moved(self._car.wheelbase_m / 2)
+        station_m, offset_m = self.route.locate(middle.x_m, middle.y_m, self.progress.station_m)
+        step_m = math.dist(middle[:2], self._middle[:2])
+        gained_m = max(station_m - self._furthest_m, 0.0)
+        self._middle, self._furthest_m = middle, self._furthest_m + gained_m
+        self.progress = Progress(station_m, self.progress.teleports)
+        self.covered_m += gained_m
+        self.driven_s += step_s
+        if reason in (Reason.EMERGENCY_STOP, Reason.DISARMED) and step_m < 1e-4:
+            step_s = 0.0  # a car that its operator holds is neither slow nor stuck
+        self._stalled_s = 0.0 if gained_m > 0.01 * self._car.cruise_mps * step_s else self._stalled_s + step_s
+
+        self.scorer.tally["run", "guard_stops"] += bool(reason)
+        self.scorer.travel(station_m, step_m, step_s)
+        if self._recovery_m > 0:
+            self._recovery_m -= step_m
+            if self._recovery_m <= 0:
+                self.scorer.tally["run", "returns"] += abs(offset_m) <= RETURN_WITHIN_M
+        else:
+            self.scorer.position(pose, station_m, offset_m, step_m, step_s)
+
+        recovery_trial = self._scenario.start.off_centre
+        if self.share_done > 1 - 1e-9:
+            self._end(GOAL)
+        elif self._stalled_s > STALL_S:
+            self._end(f"no progress for {STALL_S:g} s" + (f" (the guard's reason: {reason.text})" if reason else ""))
+        elif recovery_trial and abs(offset_m) > ASTRAY_M:
+            self._end(f"an offset over {ASTRAY_M:g} m")
+        elif station_m >= self._end_m:
+            return self._place(0.0)
+        elif not recovery_trial and abs(offset_m) > (ASTRAY_M if self._recovery_m > 0 else DEPARTURE_M):
+            return self.put_back()
+        elif self.covered_m >= self._restart_at_m:
+            self._restart_at_m = self._next_restart_m()
+            return self._restart()
+        return None
+
+    def put_back(self) -> Pose:
+        return self._place(self._furthest_m)
+
+    def _end(self, cause: str) -> None:
+        self.done = True
+        self.scorer.tally["ended_by", cause] = 1
+
+    def _place(self, station_m: float, offset_m: float = 0.0, heading_deg: float = 0.0, speed_mps: float = 0.0) -> Pose:
+        self._middle = self.route.pose(station_m).moved(0.0, offset_m, math.radians(heading_deg))
+        self._furthest_m = station_m
+        self._recovery_m = RETURN_AFTER_M if offset_m or heading_deg else 0.0
+        self.scorer.tally["run", "recoveries"] += self._recovery_m > 0
+        self.scorer.start(speed_mps)
+        self.progress = Progress(station_m, self.progress.teleports + 1)
+        return self._middle.moved(-self._car.wheelbase_m / 2)
+
+    def _next_restart_m(self) -> float:
+        return self.covered_m + (self._restart_every_m or math.inf) * self._random.uniform(0.5, 1.5)
+
+    def _restart(self) -> Pose:
+        point = self.route.points[self.route.index(self._furthest_m)]
+        width_m, divider_m = float(point["width_m"]), float(point["divider_m"])
+        # Only the oncoming lane looks wrong from inside. In any other, "go back" would be a label
+        # that no camera could justify.
+        reach_m = 1.1 * width_m * math.copysign(1, divider_m) if abs(divider_m) < 0.6 * width_m else 0.0
+        offset_m = self._random.uniform(min(-0.42 * width_m, reach_m), max(0.42 * width_m, reach_m))
+        return self._place(self._furthest_m, offset_m, self._random.uniform(-1, 1) * RESTART_HEADING_DEG)

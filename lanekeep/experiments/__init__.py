@@ -1,0 +1,1 @@
+"""Work that chains collecting, training and scoring."""

@@ -1,0 +1,55 @@
+"""Where the shipped files are, and how results reach the disk whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lanekeep.errors import LanekeepError
+
+
+def shipped(relative: str) -> Path:
+    """A file under config/ or models/, in a checkout or in the prefix that pip or colcon installed to."""
+    parents = Path(__file__).resolve().parents
+    for root in (parents[1], *(prefix / "share" / "lanekeep" for prefix in parents)):
+        if (root / "package.xml").is_file():
+            return root / relative
+    raise LanekeepError("this installation of lanekeep lacks its share/lanekeep folder; install it again")
+
+
+def read_limited(path: Path, limit_bytes: int, what: str) -> bytes:
+    if not path.is_file():
+        raise LanekeepError(f"{what} {path} {'is not a file' if path.exists() else 'does not exist'}")
+    if path.stat().st_size > limit_bytes:
+        raise LanekeepError(f"{what} {path} is larger than the limit of {limit_bytes // 1024:,} KiB")
+    return path.read_bytes()
+
+
+def refuse_existing(path: Path) -> None:
+    if os.path.lexists(path):
+        raise LanekeepError(f"{path} exists already and is never overwritten; choose another name")
+
+
+def check_writable(path: Path) -> None:
+    """Fail before a long job rather than after it."""
+    if path.is_dir():
+        raise LanekeepError(f"{path} is a folder; name a file")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK):
+        raise LanekeepError(f"{path.parent} is not writable")
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A scratch name for a file or folder, which becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        else:
+            scratch.unlink(missing_ok=True)

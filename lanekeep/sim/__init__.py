@@ -1,0 +1,1 @@
+"""The built-in simulator: roads, scenery, the camera and the car."""

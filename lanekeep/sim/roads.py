@@ -1,0 +1,89 @@
+"""A road network as sampled geometry, in the terms of OpenDRIVE: s runs along a road, and t to its left."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lanekeep.driving.geometry import Floats
+
+DRIVABLE = frozenset({"driving", "entry", "exit", "onramp", "offramp", "connectingramp", "mwyentry", "mwyexit"})
+PAVED = DRIVABLE | {"shoulder", "parking", "stop", "bidirectional", "biking", "border", "restricted", "bus"}
+
+
+class Mark(NamedTuple):
+    start_m: float  # it lasts until the next mark's start
+    kind: str
+    yellow: bool
+    width_m: float
+
+
+@dataclass
+class Lane:
+    kind: str
+    inner_t: Floats
+    outer_t: Floats
+    marks: list[Mark]  # on the outer edge
+    limit_mps: Floats
+
+
+@dataclass
+class Section:
+    """A stretch of one road with a fixed set of lanes. Lane 0 is the centre line; left lanes are positive."""
+
+    road: str
+    junction: str | None
+    left_hand: bool
+    s: Floats
+    xy: Floats
+    z: Floats
+    heading_rad: Floats
+    lanes: dict[int, Lane]
+
+    def at(self, t: Floats | float) -> Floats:
+        """The line that runs `t` to the left of the road's reference line."""
+        return self.xy + np.stack([-np.sin(self.heading_rad) * t, np.cos(self.heading_rad) * t], axis=1)
+
+    def edge_t(self, sign: int) -> Floats:
+        """The outer edge of the last lane on the left (1) or right (-1)."""
+        return self.lanes[max(self.lanes, key=lambda lane_id: lane_id * sign)].outer_t
+
+    def resampled(self, s: Floats, lanes: Iterable[int] | None = None) -> "Section":
+        def at(values: Floats) -> Floats:
+            return np.asarray(np.interp(s, self.s, values))
+
+        chosen = {lane_id: self.lanes[lane_id] for lane_id in (self.lanes if lanes is None else lanes)}
+        limits = np.searchsorted(self.s[1:], s, side="right")
+        return replace(
+            self,
+            s=s,
+            xy=np.stack([at(self.xy[:, 0]), at(self.xy[:, 1])], axis=1),
+            z=at(self.z),
+            heading_rad=at(self.heading_rad),
+            lanes={
+                lane_id: Lane(lane.kind, at(lane.inner_t), at(lane.outer_t), lane.marks, lane.limit_mps[limits])
+                for lane_id, lane in chosen.items()
+            },
+        )
+
+
+class LaneEnd(NamedTuple):
+    section: int
+    lane: int
+    at_end: bool  # at the section's highest s
+
+
+class Paint(NamedTuple):
+    """A crossing (its outline) or a stop line (its two ends)."""
+
+    corners: Floats
+    z: float
+
+
+@dataclass
+class RoadMap:
+    name: str
+    sections: list[Section]
+    joints: list[tuple[LaneEnd, LaneEnd]]  # without direction, so that they serve either traffic side
+    paint: list[Paint] = field(default_factory=list)

@@ -1,0 +1,63 @@
+"""Progress on standard error, and results on standard output."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
+
+from lanekeep.files import staged
+
+_ROWS = (
+    ("distance, km", "km", ".2f"),
+    ("mean offset, m (left is +)", "offset_mean_m", "+.3f"),
+    ("mean absolute offset, m", "offset_abs_mean_m", ".3f"),
+    ("all wheels in lane", "in_lane", ".1%"),
+    ("divider crossings", "divider_crossings", "d"),
+    ("kerb contacts", "kerb_contacts", "d"),
+    ("departures", "departures", "d"),
+    ("autonomy", "autonomy", ".1%"),
+    ("mean speed, m/s", "speed_mean_mps", ".2f"),
+    ("share of the expert's speed", "speed_share", ".0%"),
+)
+_COLUMNS = {"straight": "straights", "left": "left turns", "right": "right turns"}
+
+
+@contextmanager
+def stages() -> Iterator[Callable[[str], Callable[[float], None]]]:
+    """Gives a function that starts a stage, and returns the one that advances it by a share."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("", total=1.0)
+
+        def stage(name: str) -> Callable[[float], None]:
+            progress.reset(task, description=name)
+            return lambda share: progress.advance(task, share)
+
+        yield stage
+
+
+def print_score(score: dict[str, Any]) -> None:
+    table = Table("", "all", *_COLUMNS.values(), box=None)
+    for column in table.columns[1:]:
+        column.justify = "right"
+    for label, key, form in _ROWS:
+        values = (part[key] for part in (score, *(score[shape] for shape in _COLUMNS)))
+        table.add_row(label, *("-" if value is None else format(value, form) for value in values))
+    Console().print(table)
+    if score["recoveries"]:
+        print(f"Back in lane after {score['returns']} of {score['recoveries']} off-centre starts.")
+    if not score["completed"]:
+        print("The drive was not completed.")
+    elif not score["fast_enough"]:
+        print("This result does not count: the car drove at under 90 % of the expert's speed.")
+
+
+def write_json(path: Path, result: dict[str, Any]) -> None:
+    with staged(path) as scratch:
+        scratch.write_text(json.dumps(result, indent=2, allow_nan=False) + "\n", encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Thin rclpy nodes around the library, and the graph that joins them."""

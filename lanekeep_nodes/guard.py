@@ -1,0 +1,63 @@
+"""Limits the arbiter's command, or replaces it with a stop. Only this node commands a vehicle."""
+
+import time
+
+from std_msgs.msg import String
+
+from lanekeep.data import topics
+from lanekeep.driving.guard import Guard, Stamped
+from lanekeep.driving.records import Command, Reason
+from lanekeep_nodes.base import LanekeepNode
+from lanekeep_nodes.parameters import GuardParameters
+
+TICK_S = 0.02
+
+
+class GuardNode(LanekeepNode[GuardParameters]):
+    def __init__(self) -> None:
+        super().__init__("guard", GuardParameters)
+        self._guard = Guard(self.settings, self.settings.car, self.settings.lockstep)
+        self._publish = self.record_publisher(topics.APPLIED)
+        self._reasons = self.publisher(topics.REASON)
+        self._reason: Reason | None = None
+        self._tell(self._guard.last.reason)
+        self.subscribe(topics.CAMERA_INFO, lambda info: self._guard.frame(topics.stamp_of(info), time.monotonic()))
+        self.subscribe_record(topics.DECISION, Command, self._on_command)
+        self.every(TICK_S, lambda: self._send(self._guard.tick(time.monotonic())))
+        self.trigger("emergency_stop", self._emergency_stop)
+        self.trigger("arm", self._arm)
+
+    def close(self, failed: bool) -> None:
+        self._send(self._guard.shut_down(Reason.NODE_FAILED if failed else Reason.SHUTDOWN))
+
+    def _on_command(self, stamp_ns: int, command: Command) -> None:
+        answer = self._guard.command(stamp_ns, command, self.get_clock().now().nanoseconds, time.monotonic())
+        self._send(answer)
+        self.counts["frames" if answer else "late commands"] += 1
+
+    def _emergency_stop(self) -> str:
+        self._send(self._guard.latch(Reason.EMERGENCY_STOP))
+        self._tell(Reason.EMERGENCY_STOP)
+        return "stopped until armed"
+
+    def _arm(self) -> str:
+        self._guard.arm()
+        return "armed"
+
+    def _send(self, answer: Stamped | None) -> None:
+        if answer:
+            self._publish(*answer)
+            self.counts["stops"] += bool(answer[1].reason)
+            self._tell(answer[1].reason)
+
+    def _tell(self, reason: Reason) -> None:
+        if reason is self._reason:
+            return
+        self.problem = f"stopped: {reason.text}" if reason else ""
+        if self._reason is Reason.NONE and reason not in (Reason.SHUTDOWN, Reason.NODE_FAILED):
+            self.get_logger().warning(self.problem, throttle_duration_sec=2.0)
+        self._reason = reason
+        self._reasons.publish(String(data=reason.text))
+
+
+NODE = GuardNode

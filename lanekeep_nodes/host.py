@@ -1,0 +1,87 @@
+"""Runs one or more nodes in this process: `lanekeep_host NODE... [--graph NODE,...] [--ros-args ...]`."""
+
+import argparse
+import os
+import signal
+import sys
+from contextlib import ExitStack
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from lanekeep.errors import LanekeepError, one_line
+from lanekeep_nodes.discovery import keep_private
+
+NODES = ("preprocess", "pilot", "expert", "arbiter", "guard", "recorder", "sim")
+EXIT_REPORTED = 3  # the cause has been printed
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# The guard's process notices first, so that a fault is reported once.
+GUARD_PATIENCE_S, PATIENCE_S = 3.0, 6.0
+
+
+def main() -> int:
+    caught: list[int] = []
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda number, _frame: caught.append(number))
+    parser = argparse.ArgumentParser(description=__doc__)
+    # Under a name such as pilot_node, it runs that node.
+    own = Path(sys.argv[0]).name.removesuffix("_node")
+    if own not in NODES:
+        parser.add_argument("nodes", nargs="+", choices=NODES)
+    parser.add_argument("--graph", default="", help="the nodes to wait for, and then to watch")
+    parser.add_argument("--ros-args", nargs=argparse.REMAINDER)
+    arguments = parser.parse_args()
+    keep_private()
+    try:
+        _run(getattr(arguments, "nodes", [own]), [name for name in arguments.graph.split(",") if name], caught)
+    except (LanekeepError, OSError) as error:
+        print(f"error: {one_line(error)}", file=sys.stderr)
+        return EXIT_REPORTED
+    return 0
+
+
+def _run(names: list[str], graph: list[str], caught: list[int]) -> None:
+    parent = os.getppid()
+    import cv2
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    from lanekeep_nodes.health import Health
+
+    cv2.setNumThreads(0)
+    # rclpy's own handlers would shut the context before the nodes have sent their last stop.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    with ExitStack() as stack:
+        stack.callback(rclpy.try_shutdown)
+        executor, nodes = _executor(), []
+        stack.callback(executor.shutdown)
+        closers = ExitStack()
+        try:
+            for name in names:
+                nodes.append(import_module(f"lanekeep_nodes.{name}").NODE())
+                stack.callback(nodes[-1].destroy_node)
+                executor.add_node(nodes[-1])
+            Health(nodes, graph, GUARD_PATIENCE_S if "guard" in names else PATIENCE_S)
+            while not caught and not any(node.finished for node in nodes):
+                if graph and os.getppid() != parent:
+                    raise LanekeepError("the process that started the graph has died; the car is stopped")
+                executor.spin_once(timeout_sec=0.05)
+        finally:
+            failed = sys.exc_info()[0] is not None
+            with closers:  # each node closes, the guard first, even if another fails to
+                for node in reversed(nodes):
+                    closers.callback(node.close, failed)
+
+
+def _executor() -> Any:
+    try:  # from Jazzy on; it does not rebuild a wait set in Python for every message
+        from rclpy.experimental import EventsExecutor
+    except ImportError:
+        from rclpy.executors import SingleThreadedExecutor
+
+        return SingleThreadedExecutor()
+    return EventsExecutor()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

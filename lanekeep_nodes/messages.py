@@ -1,0 +1,99 @@
+"""Between the library's values and standard messages."""
+
+import math
+from array import array
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Pose as PoseMessage
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import CameraInfo, Image, JointState, PointCloud2, PointField
+from std_msgs.msg import Header
+
+from lanekeep.driving.geometry import Camera, Pixels, Pose
+from lanekeep.driving.records import R
+from lanekeep.driving.route import POINT, Route
+
+MAP_FRAME, CAR_FRAME, CAMERA_FRAME = "map", "base_link", "camera_optical"
+
+
+def time_message(stamp_ns: int) -> Time:
+    return Time(sec=stamp_ns // 10**9, nanosec=stamp_ns % 10**9)
+
+
+def header(stamp_ns: int, frame_id: str = CAR_FRAME) -> Header:
+    return Header(stamp=time_message(stamp_ns), frame_id=frame_id)
+
+
+def _bytes(values: np.ndarray[Any, Any]) -> "array[int]":
+    # Any other type is checked element by element, in Python.
+    data = array("B")
+    data.frombytes(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
+    return data
+
+
+def record_message(stamp_ns: int, record: R) -> JointState:
+    return JointState(header=header(stamp_ns), name=list(record._fields), position=array("d", record))
+
+
+def image_message(stamp_ns: int, pixels: Pixels, encoding: str) -> Image:
+    height, width, channels = pixels.shape
+    return Image(
+        header=header(stamp_ns, CAMERA_FRAME),
+        height=height,
+        width=width,
+        encoding=encoding,
+        step=width * channels,
+        data=_bytes(pixels),
+    )
+
+
+def camera_info_message(stamp_ns: int, camera: Camera) -> CameraInfo:
+    # ROS counts from the centre of the first pixel.
+    f, cx, cy = camera.focal_px, (camera.width - 1) / 2, (camera.height - 1) / 2
+    return CameraInfo(
+        header=header(stamp_ns, CAMERA_FRAME),
+        height=camera.height,
+        width=camera.width,
+        distortion_model="plumb_bob",
+        d=array("d", [0.0] * 5),
+        k=np.array([f, 0, cx, 0, f, cy, 0, 0, 1]),
+        r=np.eye(3).ravel(),
+        p=np.array([f, 0, cx, 0, 0, f, cy, 0, 0, 0, 1, 0]),
+    )
+
+
+def pose_message(pose: Pose, z_m: float = 0.0) -> PoseMessage:
+    message = PoseMessage()
+    message.position.x, message.position.y, message.position.z = float(pose.x_m), float(pose.y_m), z_m
+    message.orientation.z, message.orientation.w = math.sin(pose.yaw_rad / 2), math.cos(pose.yaw_rad / 2)
+    return message
+
+
+def odometry_message(stamp_ns: int, pose: Pose, speed_mps: float, yaw_rate_rps: float) -> Odometry:
+    message = Odometry(header=header(stamp_ns, MAP_FRAME), child_frame_id=CAR_FRAME)
+    message.pose.pose = pose_message(pose)
+    message.twist.twist.linear.x, message.twist.twist.angular.z = float(speed_mps), float(yaw_rate_rps)
+    return message
+
+
+def route_message(route: Route) -> PointCloud2:
+    """A Path has no place for hints and limits, and its thousands of nested messages are slow in Python."""
+    fields = [
+        PointField(name=name, offset=8 * column, datatype=PointField.FLOAT64, count=1)
+        for column, name in enumerate(POINT.names or ())
+    ]
+    return PointCloud2(
+        header=header(0, MAP_FRAME),
+        height=1,
+        width=len(route.points),
+        fields=fields,
+        point_step=POINT.itemsize,
+        row_step=route.points.nbytes,
+        data=_bytes(route.points),
+    )
+
+
+def route_from(message: PointCloud2) -> Route:
+    return Route(np.frombuffer(message.data, POINT))

@@ -1,0 +1,48 @@
+"""Camera frames to the network's input, as the model's metadata says."""
+
+from typing import Any
+
+from lanekeep.data import topics
+from lanekeep.driving.images import to_rgb
+from lanekeep.driving.pilot import Pilot
+from lanekeep.driving.preprocess import prepare
+from lanekeep.driving.profile import Rig
+from lanekeep.driving.warp import Warp
+from lanekeep.errors import LanekeepError
+from lanekeep_nodes.base import BadMessageError, LanekeepNode, image_topic
+from lanekeep_nodes.messages import image_message
+from lanekeep_nodes.parameters import PreprocessParameters
+
+_ENCODINGS = {"rgb": "rgb8", "yuv": "8UC3", "mask": "mono8", "mask_lines": "mono8"}
+
+
+class PreprocessNode(LanekeepNode[PreprocessParameters]):
+    def __init__(self) -> None:
+        super().__init__("preprocess", PreprocessParameters)
+        self._info = Pilot.load(self.settings.model).info
+        self._camera, self._steps = self._info.rig.camera, self._info.preprocessing
+        # Until a vehicle says otherwise, the camera is taken for the model's own.
+        self._warp = Warp(self._camera, self._info)
+        self._output = self.publisher(topics.INPUT)
+        self._has_rig = False
+        self.subscribe(topics.RIG, self._on_rig)
+        self.subscribe(image_topic(self.settings.image), self._on_image, 1, self.settings.image.reliable)
+
+    def ready(self) -> bool:
+        return self._has_rig
+
+    def _on_rig(self, message: Any) -> None:
+        camera = Rig.parse(message.data.encode(), "the vehicle's rig").camera
+        self._warp, self._has_rig = Warp(camera, self._info), True
+
+    def _on_image(self, message: Any) -> None:
+        try:
+            prepared = prepare(self._warp(to_rgb(message)), self._camera, self._steps)
+        except LanekeepError as error:
+            raise BadMessageError(error) from None
+        self._output.publish(image_message(topics.stamp_of(message), prepared, _ENCODINGS[self._steps.colour]))
+        self.counts["frames"] += 1
+        self.problem = ""
+
+
+NODE = PreprocessNode

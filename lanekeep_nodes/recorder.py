@@ -1,0 +1,134 @@
+"""Records the graph's topics as they were sent, without decoding them."""
+
+import json
+import struct
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from std_srvs.srv import SetBool
+
+from lanekeep.data import topics
+from lanekeep.data.recording import BackgroundBag
+from lanekeep.data.topics import Topic
+from lanekeep.driving.records import Recording
+from lanekeep.errors import LanekeepError, one_line
+from lanekeep.files import refuse_existing
+from lanekeep_nodes.base import LanekeepNode, image_topic
+from lanekeep_nodes.parameters import RecorderParameters
+
+QUEUE_DEPTH = 200  # messages of each topic that DDS holds for us: 10 s at 20 Hz
+STATUS_S = 0.1
+LOG_S = 5.0
+QUIET_S = 0.15  # at the end, the last messages have come when nothing has for this long
+
+
+def _stamp_ns(cdr: bytes) -> int:
+    """Of a message that starts with a header."""
+    sec, nanosec = struct.unpack_from("<iI" if cdr[1] & 1 else ">iI", cdr, 4)
+    return int(sec * 10**9 + nanosec)
+
+
+class RecorderNode(LanekeepNode[RecorderParameters]):
+    def __init__(self) -> None:
+        super().__init__("recorder", RecorderParameters)
+        self._image = image_topic(self.settings.image)
+        self._bag: BackgroundBag | None = None
+        self._path: Path | None = None
+        self._listeners: list[Any] = []
+        self._latched: dict[Topic, bytes] = {}
+        self._newest_ns = self._heard = 0
+        self._publish = self.record_publisher(topics.RECORDING)
+        for topic in topics.RECORDED:
+            if topic.latched:
+                self.subscribe(topic, partial(self._on_latched, topic), raw=True)
+        self.create_service(SetBool, "~/record", self._on_request)
+        self.every(STATUS_S, self._report)
+        self.every(LOG_S, lambda: self._bag and self.get_logger().info(self._bag.summary()))
+        if self.settings.bag:
+            refuse_existing(Path(self.settings.bag))
+            self._start(Path(self.settings.bag))
+
+    def ready(self) -> bool:
+        return topics.RIG in self._latched
+
+    def figures(self) -> dict[str, Any]:
+        status = self._status()
+        return {"frames": status.written, "dropped": status.dropped, "bag": self._path or ""}
+
+    def close(self, failed: bool) -> None:
+        give_up_s = time.monotonic() + 2.0
+        quiet_s = time.monotonic() + QUIET_S
+        while self._bag and not failed and time.monotonic() < min(quiet_s, give_up_s):
+            heard = self._heard
+            self.executor.spin_once(timeout_sec=0.02)
+            quiet_s = quiet_s if heard == self._heard else time.monotonic() + QUIET_S
+        self._stop()
+
+    def _on_request(self, request: Any, response: Any) -> Any:
+        try:
+            if request.data and not self._path:
+                self._start(self._free_path())
+            response.message = f"recording to {self._path}" if request.data else self._stop()
+            response.success = True
+        except (LanekeepError, OSError) as error:
+            response.message = one_line(error)
+        return response
+
+    def _free_path(self) -> Path:
+        first = self.settings.bag or str(Path(self.settings.folder) / time.strftime("%Y-%m-%d_%H-%M-%S"))
+        path, number = Path(first), 1
+        while path.exists():
+            number += 1
+            path = Path(f"{Path(first)}-{number}")
+        return path
+
+    def _start(self, path: Path) -> None:
+        self._path = path
+        self._listeners = [
+            self.subscribe(topic, partial(self._on_message, topic), QUEUE_DEPTH, reliable, raw=True)
+            for topic, reliable in [(t, True) for t in topics.RECORDED] + [(self._image, self.settings.image.reliable)]
+            if not topic.latched
+        ]
+
+    def _stop(self) -> str:
+        for listener in self._listeners:
+            self.destroy_subscription(listener)
+        bag, self._bag, self._path, self._listeners = self._bag, None, None, []
+        if bag is None:
+            return "not recording"
+        bag.close()
+        self.get_logger().info(bag.summary())
+        return bag.summary()
+
+    def _on_latched(self, topic: Topic, cdr: bytes) -> None:
+        self._latched[topic] = cdr
+        if self._bag:
+            self._bag.add(topic, self._newest_ns, cdr)
+
+    def _on_message(self, topic: Topic, cdr: bytes) -> None:
+        self._heard += 1
+        stamp_ns = _stamp_ns(cdr)
+        # The bag is made with the first frame, so a run that is refused at its start leaves none behind.
+        if self._bag is None and self._path and self.ready():
+            session = json.loads(self.settings.session) | {"format": topics.BAG_FORMAT, "image_topic": self._image.name}
+            self._bag = BackgroundBag(self._path, self.get_namespace(), self._image, json.dumps(session), stamp_ns)
+            for latched in self._latched.items():
+                self._bag.add(latched[0], stamp_ns, latched[1])
+        if self._bag:
+            self._bag.add(topic, stamp_ns, cdr)
+            self._newest_ns = stamp_ns
+
+    def _status(self) -> Recording:
+        return Recording(True, self._bag.written, self._bag.dropped) if self._bag else Recording(False, 0, 0)
+
+    def _report(self) -> None:
+        if self._bag:
+            self._bag.check()
+        status = self._status()
+        self.problem = f"{status.dropped} frames dropped" if status.dropped else ""
+        self._publish(self._bag.written_ns if self._bag else 0, status)
+
+
+NODE = RecorderNode

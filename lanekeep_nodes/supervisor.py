@@ -1,0 +1,59 @@
+"""Starts a graph without ROS's launch system, which pip cannot install, and ends it as a whole."""
+
+import signal
+import subprocess
+import sys
+import time
+from importlib.util import find_spec
+
+from lanekeep.errors import LanekeepError, ReportedError
+from lanekeep_nodes.graph import Graph
+from lanekeep_nodes.host import EXIT_REPORTED, STOP_SIGNALS
+
+GRACE_S = 10.0  # for the recorder to finish its bag
+GRACE_AFTER_FAULT_S = 3.0
+
+# A script's folder would come first on the path, and the user's files could then shadow our imports.
+_HOST = "import sys; sys.path[0:1] = []; from lanekeep_nodes.host import main; sys.exit(main())"
+
+
+def run_graph(graph: Graph) -> bool:
+    """Until a process ends or a signal comes. Returns whether it was a signal."""
+    if find_spec("rclpy") is None:
+        raise LanekeepError("driving needs ROS 2: source its setup.bash, or install lanekeep with the extra [ros]")
+    caught: list[int] = []
+    before = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in STOP_SIGNALS}
+    children: dict[str, subprocess.Popen[bytes]] = {}
+    try:
+        for name, arguments in graph.processes().items():
+            children[name] = subprocess.Popen([sys.executable, "-c", _HOST, *arguments], stdin=subprocess.DEVNULL)
+        while not caught and all(child.poll() is None for child in children.values()):
+            time.sleep(0.02)
+    finally:
+        first = {name: child.returncode for name, child in children.items() if child.poll() is not None}
+        _end(children, GRACE_AFTER_FAULT_S if any(first.values()) else GRACE_S)
+        graph.release()
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    for name in (*first, *children):
+        code = children[name].returncode
+        if code == EXIT_REPORTED:
+            raise ReportedError
+        # A signal that comes while a process still loads Python ends it the default way.
+        if (code and not (caught and -code in STOP_SIGNALS)) or (name in first and name != "vehicle" and not caught):
+            how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"ended with status {code}"
+            raise LanekeepError(f"the {name} process {how}; the car is stopped")
+    return bool(caught)
+
+
+def _end(children: dict[str, "subprocess.Popen[bytes]"], grace_s: float) -> None:
+    """The vehicle first, so that the recorder still hears its last stop."""
+    for child in children.values():
+        child.send_signal(signal.SIGTERM)
+        child.send_signal(signal.SIGCONT)
+        try:
+            child.wait(grace_s)
+        except subprocess.TimeoutExpired:
+            child.kill()
+            child.wait()
