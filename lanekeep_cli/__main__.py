@@ -2,6 +2,7 @@ import logging
 import os
 import signal
 import sys
+from typing import Any
 
 import typer
 
@@ -9,19 +10,25 @@ from lanekeep import __version__
 from lanekeep.errors import LanekeepError, ReportedError, one_line
 from lanekeep_cli import convert, dagger, drive, evaluate, train
 
+# Typer takes this class from Click or from its own copy of it, by version, and exports only a subclass.
+_UsageError: Any = typer.BadParameter.__base__
 _EXTRAS = {"torch": "train", "onnx": "train"}
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (drive.drive, convert.convert, train.train, evaluate.evaluate, dagger.dagger):
     app.command()(command)
 
 
 @app.callback(invoke_without_command=True)
-def options(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+def options(
+    context: typer.Context, version: bool = typer.Option(False, "--version", help="Print the version.")
+) -> None:
     """Teach a car to keep its lane from one camera."""
     if version:
         print(f"lanekeep {__version__}")
         raise typer.Exit
+    if not context.invoked_subcommand:
+        print(context.get_help())
 
 
 def main() -> None:
@@ -30,7 +37,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that half-written files are removed
     try:
-        app(prog_name="lanekeep")
+        sys.exit(app(prog_name="lanekeep", standalone_mode=False))
+    except _UsageError as error:
+        sys.exit(f"error: {one_line(error.format_message())}")
     except ReportedError:
         sys.exit(1)
     except (LanekeepError, OSError) as error:

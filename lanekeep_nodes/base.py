@@ -35,7 +35,7 @@ def image_topic(camera: CameraTopic) -> Topic:
     return (topics.COMPRESSED if camera.compressed else topics.IMAGE)._replace(name=camera.topic)
 
 
-def _qos(topic: Topic, depth: int, reliable: bool = True) -> QoSProfile:
+def qos(topic: Topic, depth: int, reliable: bool = True) -> QoSProfile:
     return QoSProfile(
         depth=1 if topic.latched else depth,
         reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
@@ -71,7 +71,7 @@ class LanekeepNode(Node, Generic[P]):  # type: ignore[misc]
         """The process is ending. Messages can still be sent."""
 
     def publisher(self, topic: Topic, depth: int = DEPTH) -> Any:
-        return self.create_publisher(message_type(topic), topic.name, _qos(topic, depth))
+        return self.create_publisher(message_type(topic), topic.name, qos(topic, depth))
 
     def subscribe(
         self,
@@ -89,7 +89,7 @@ class LanekeepNode(Node, Generic[P]):  # type: ignore[misc]
                 self.problem = f"{topic.name}: {error}"
                 self.get_logger().warning(self.problem, throttle_duration_sec=5.0)
 
-        return self.create_subscription(message_type(topic), topic.name, checked, _qos(topic, depth, reliable), raw=raw)
+        return self.create_subscription(message_type(topic), topic.name, checked, qos(topic, depth, reliable), raw=raw)
 
     def record_publisher(self, topic: Topic) -> Callable[[int, R], None]:
         publisher = self.publisher(topic)

@@ -15,8 +15,8 @@ from lanekeep_nodes.discovery import keep_private
 NODES = ("preprocess", "pilot", "expert", "arbiter", "guard", "recorder", "sim")
 EXIT_REPORTED = 3  # the cause has been printed
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# The guard's process notices first, so that a fault is reported once.
-GUARD_PATIENCE_S, PATIENCE_S = 3.0, 6.0
+# How long a process bears another's silence. They differ, so that a fault is reported once, by the guard if it can.
+PATIENCE_S, LONGEST_PATIENCE_S = {"guard": 3.0, "arbiter": 5.0}, 8.0
 
 
 def main() -> int:
@@ -61,7 +61,7 @@ def _run(names: list[str], graph: list[str], caught: list[int]) -> None:
                 nodes.append(import_module(f"lanekeep_nodes.{name}").NODE())
                 stack.callback(nodes[-1].destroy_node)
                 executor.add_node(nodes[-1])
-            Health(nodes, graph, GUARD_PATIENCE_S if "guard" in names else PATIENCE_S)
+            Health(nodes, graph, min(PATIENCE_S.get(name, LONGEST_PATIENCE_S) for name in names))
             while not caught and not any(node.finished for node in nodes):
                 if graph and os.getppid() != parent:
                     raise LanekeepError("the process that started the graph has died; the car is stopped")

@@ -22,7 +22,7 @@ def view_in(source: Camera, target: Camera) -> tuple[NDArray[np.float32], NDArra
     seen = (rays + nearness * step) @ source.projection().T
     xy = seen[..., :2] / np.maximum(seen[..., 2:], 1e-6)
     inside = ((xy >= 0) & (xy <= (source.width, source.height))).all(axis=-1) & (seen[..., 2] > 0)
-    return (xy - 0.5).clip(-1, 1e4).astype(np.float32), inside
+    return np.ascontiguousarray(np.moveaxis(xy - 0.5, -1, 0).clip(-1, 1e4), np.float32), inside
 
 
 class Warp:
@@ -52,8 +52,9 @@ class Warp:
         image = fit(rgb, self._source)
         if self._map is None:
             return image
+        x, y = self._map
         method = cv2.INTER_NEAREST if self._source.sensor == "segmentation" else cv2.INTER_LINEAR
-        warped: Pixels = np.asarray(cv2.remap(image, self._map, np.empty(0), method, borderMode=cv2.BORDER_REPLICATE))
+        warped: Pixels = np.asarray(cv2.remap(image, x, y, method, borderMode=cv2.BORDER_REPLICATE))
         warped[self._unseen] = UNSEEN
         return warped
 

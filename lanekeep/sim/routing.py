@@ -78,7 +78,7 @@ def plan_route(road_map: RoadMap, name: str, side: Side, seed: int, length_m: fl
         start = rng.choices(list(endless), [stretch.length_m + 1e-6 for stretch in endless])[0]
     elif exits:
         entered = {way.stretches[-1] for ways in exits.values() for way in ways}
-        start = max((stretch for stretch in exits if stretch not in entered), key=lambda s: s.length_m)
+        start = max((stretch for stretch in exits if stretch not in entered), key=lambda s: round(s.length_m))
     else:
         raise LanekeepError(f"map {road_map.name} has no driving lane {MIN_LANE_WIDTH_M:g} m wide or more")
 
@@ -125,7 +125,7 @@ def _stretches(road_map: RoadMap, side: Side) -> list[_Stretch]:
     leaves: dict[LaneEnd, _Stretch] = {}
     swapped = side != native_side(road_map)
     for index, section in enumerate(road_map.sections):
-        for lane_id, lane in section.lanes.items():
+        for lane_id, lane in sorted(section.lanes.items()):
             if lane.kind in DRIVABLE and np.abs(lane.outer_t - lane.inner_t).min() >= MIN_LANE_WIDTH_M:
                 forward = (lane_id < 0) ^ section.left_hand ^ swapped
                 stretch = _Stretch(_lane_points(section, lane_id, forward), section.junction)

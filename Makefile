@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+# Where ROS is sourced, the environment sees its packages. Elsewhere the `ros` extra brings rclpy.
+HAS_ROS := $(if $(ROS_DISTRO),$(shell $(PYTHON) -c 'import rclpy; print("yes")' 2>/dev/null))
+ifdef HAS_ROS
+VENV_OPTIONS := --system-site-packages
+# ROS's own cv_bridge breaks under another major version of NumPy than it was built with.
+PINS := --constraint requirements/numpy$(shell $(PYTHON) -c 'import numpy; print(numpy.__version__[0])').lock
+else
+ROS_EXTRA := [ros]
+AND_ROS := ,ros
+PINS := --constraint requirements/numpy2.lock
+endif
+
+export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+REQUIREMENTS := setup.py $(wildcard requirements/*)
+
+.PHONY: demo test setup lint lock
+
+demo: .venv/.demo
+	$(BIN)/lanekeep drive sim --fast
+
+test: setup
+	$(BIN)/pytest
+
+setup: .venv/.all
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+lock:
+	for major in 1 2; do \
+	  echo "numpy==$$major.*" | uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate \
+	    --all-extras setup.py - --output-file requirements/numpy$$major.lock || exit 1; \
+	done
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
+
+.venv/.demo: $(REQUIREMENTS) | $(BIN)/python
+	$(INSTALL) $(PINS) --editable '.$(ROS_EXTRA)'
+	touch $@
+
+.venv/.all: $(REQUIREMENTS) | $(BIN)/python
+	$(INSTALL) $(PINS) --editable '.[train,test$(AND_ROS)]'
+	touch $@ .venv/.demo

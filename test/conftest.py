@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from lanekeep_nodes.discovery import keep_private
+
+# Set before any ROS code loads. Each test run has its own domain, apart from the user's robots and from other runs.
+os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 70)
+os.environ.pop("LANEKEEP_NETWORK", None)
+keep_private()
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("LANEKEEP_TEST_DATA"):
+        pytest.skip("LANEKEEP_TEST_DATA does not name the folder of real maps and recordings")
+    return Path(os.environ["LANEKEEP_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def town07(data):
+    return str(data / "maps" / "Town07.xodr")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def observer():
+    pytest.importorskip("rclpy")
+    from running import Observer
+
+    with Observer() as node:
+        yield node
