@@ -1,4 +1,5 @@
 PYTHON ?= python3
+VENV := $(CURDIR)/.venv
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
@@ -6,11 +7,12 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 HAS_ROS := $(if $(ROS_DISTRO),$(shell $(PYTHON) -c 'import rclpy; print("yes")' 2>/dev/null))
 ifdef HAS_ROS
 VENV_OPTIONS := --system-site-packages
+export LD_LIBRARY_PATH := $(LD_LIBRARY_PATH):$(VENV)/lib
 # ROS's own cv_bridge breaks under another major version of NumPy than it was built with.
 PINS := --constraint requirements/numpy$(shell $(PYTHON) -c 'import numpy; print(numpy.__version__[0])').lock
 else
 ROS_EXTRA := [ros]
-AND_ROS := ,ros
+AND_ROS := ,ros,ros-build
 PINS := --constraint requirements/numpy2.lock
 endif
 
@@ -25,7 +27,7 @@ demo: .venv/.demo
 test: setup
 	$(BIN)/pytest
 
-setup: .venv/.all
+setup: .venv/.all .venv/.messages
 
 lint: setup
 	$(BIN)/ruff check .
@@ -49,3 +51,13 @@ $(BIN)/python:
 .venv/.all: $(REQUIREMENTS) | $(BIN)/python
 	$(INSTALL) $(PINS) --editable '.[train,test$(AND_ROS)]'
 	touch $@ .venv/.demo
+
+# The stand-in for CARLA's bridge needs carla_msgs. A workspace that has the real one keeps it.
+.venv/.messages: .venv/.all $(wildcard test/carla_msgs/msg/*)
+	if $(BIN)/python -c 'import rclpy' 2>/dev/null && ! $(BIN)/python -c 'import carla_msgs' 2>/dev/null; then \
+	  export PATH="$(VENV)/bin:$$PATH" AMENT_PREFIX_PATH="$(VENV)$${AMENT_PREFIX_PATH:+:$$AMENT_PREFIX_PATH}"; \
+	  cmake -S test/carla_msgs -B .venv/carla_msgs -Wno-dev -DBUILD_TESTING=OFF -DCMAKE_INSTALL_PREFIX="$(VENV)" \
+	    -DPython3_EXECUTABLE="$(VENV)/bin/python" >/dev/null && \
+	  cmake --build .venv/carla_msgs --parallel 2 --target install >/dev/null; \
+	fi
+	touch $@

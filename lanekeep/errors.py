@@ -1,3 +1,14 @@
+from typing import NamedTuple
+
+
+class Finding(NamedTuple):
+    problem: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.problem}: {self.fix}"
+
+
 class LanekeepError(Exception):
     """A fault that the user can mend. Its message is one line that names the cause."""
 

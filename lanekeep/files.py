@@ -1,5 +1,6 @@
 """Where the shipped files are, and how results reach the disk whole or not at all."""
 
+import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -53,3 +54,8 @@ def staged(path: Path) -> Iterator[Path]:
             shutil.rmtree(scratch)
         else:
             scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object) -> None:
+    with staged(path) as scratch:
+        scratch.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")

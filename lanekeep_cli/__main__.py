@@ -8,15 +8,15 @@ import typer
 
 from lanekeep import __version__
 from lanekeep.errors import LanekeepError, ReportedError, one_line
-from lanekeep_cli import convert, dagger, drive, evaluate, train
+from lanekeep_cli import calibrate, convert, dagger, deploy, doctor, drive, evaluate, stop, train
 
 # Typer takes this class from Click or from its own copy of it, by version, and exports only a subclass.
 _UsageError: Any = typer.BadParameter.__base__
 _EXTRAS = {"torch": "train", "onnx": "train"}
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (drive.drive, convert.convert, train.train, evaluate.evaluate, dagger.dagger):
-    app.command()(command)
+for module in (drive, convert, train, evaluate, dagger, calibrate, deploy, stop, doctor):
+    app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
 
 @app.callback(invoke_without_command=True)
@@ -35,7 +35,9 @@ def main() -> None:
     logging.basicConfig(format="note: %(message)s")
     # Our matrices are 3 x 3, and OpenBLAS's idle threads would take the cores from the real work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that half-written files are removed
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # so that half-written files are removed
+        if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
         sys.exit(app(prog_name="lanekeep", standalone_mode=False))
     except _UsageError as error:

@@ -17,7 +17,7 @@ def dagger(
     rounds: Annotated[int | None, Option(metavar="N", help="Default: 3.")] = None,
     frames: Annotated[int | None, Option(metavar="N", help="Samples that each round adds. Default: 12000.")] = None,
     epochs: Annotated[int | None, Option(metavar="N", help="Passes over all the data, each round. Default: 6.")] = None,
-    recipe: o.Recipe = "default",
+    recipe: o.Recipe = None,
     seed: o.Seed = 0,
     vehicle: o.Vehicle = None,
 ) -> None:
@@ -25,7 +25,8 @@ def dagger(
     from lanekeep.driving.profile import load_profile
     from lanekeep.evaluation.metrics import headline
     from lanekeep.experiments.dagger import DaggerPlan, run_dagger
-    from lanekeep.training.recipe import load_recipe
+    from lanekeep.sim.names import profile_for
+    from lanekeep.training.recipe import load_recipe, recipe_for
     from lanekeep_cli.display import stages
 
     def show(result: dict[str, Any]) -> None:
@@ -35,5 +36,6 @@ def dagger(
 
     chosen = o.given(maps=maps or None, rounds=rounds, frames=frames, epochs=epochs)
     plan = DaggerPlan.parse(chosen | {"scenario": o.given(route=route, side=side, seed=seed)}, "")
+    profile = load_profile(profile_for(plan.maps[0]), vehicle)
     with stages() as stage:
-        print(run_dagger(output, plan, load_profile("sim", vehicle), load_recipe(recipe), stage, show))
+        print(run_dagger(output, plan, profile, load_recipe(recipe or recipe_for(profile.rig(None))), stage, show))

@@ -1,16 +1,12 @@
 """Progress on standard error, and results on standard output."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
-
-from lanekeep.files import staged
 
 _ROWS = (
     ("distance, km", "km", ".2f"),
@@ -43,6 +39,10 @@ def stages() -> Iterator[Callable[[str], Callable[[float], None]]]:
 
 
 def print_score(score: dict[str, Any]) -> None:
+    if score["km"] is None:  # a real car, which does not know where it is
+        stops = ", ".join(f"{reason} ({count})" for reason, count in score["stops"].items())
+        print(f"The car moved for {score['moving_s']:.0f} s.{f' It was stopped by: {stops}.' * bool(stops)}")
+        return
     table = Table("", "all", *_COLUMNS.values(), box=None)
     for column in table.columns[1:]:
         column.justify = "right"
@@ -50,14 +50,15 @@ def print_score(score: dict[str, Any]) -> None:
         values = (part[key] for part in (score, *(score[shape] for shape in _COLUMNS)))
         table.add_row(label, *("-" if value is None else format(value, form) for value in values))
     Console().print(table)
+    if "starts" in score:
+        from lanekeep.evaluation.metrics import headline
+
+        print(f"CARLA's sensors: {score['collisions']} collisions, {score['lane_invasions']} lane invasions.")
+        for number, start in enumerate(score["starts"] if len(score["starts"]) > 1 else [], 1):
+            print(f"  start {number}, {start['weather']}: {headline(start)}")
     if score["recoveries"]:
         print(f"Back in lane after {score['returns']} of {score['recoveries']} off-centre starts.")
     if not score["completed"]:
         print("The drive was not completed.")
     elif not score["fast_enough"]:
         print("This result does not count: the car drove at under 90 % of the expert's speed.")
-
-
-def write_json(path: Path, result: dict[str, Any]) -> None:
-    with staged(path) as scratch:
-        scratch.write_text(json.dumps(result, indent=2, allow_nan=False) + "\n", encoding="utf-8")

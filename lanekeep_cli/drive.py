@@ -1,7 +1,5 @@
 import json
-import sys
 import tempfile
-from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -11,16 +9,13 @@ from lanekeep.errors import LanekeepError
 from lanekeep_cli import options as o
 
 
-class VehicleName(str, Enum):
-    sim = "sim"
-
-
 def drive(
-    name: Annotated[VehicleName, Argument(metavar="VEHICLE", case_sensitive=False, help="sim")],
-    model: Annotated[
-        str | None, Option("--model", metavar="MODEL", help="An ONNX file, a shipped model (default: road), or none.")
-    ] = None,
+    name: Annotated[o.VehicleName, Argument(metavar="VEHICLE", case_sensitive=False, help="sim, carla or picar")],
+    model: o.Model = None,
     mode: Annotated[str | None, Option("--mode", metavar="MODE", help="autopilot (default), expert or dagger.")] = None,
+    expert: Annotated[
+        str | None, Option(metavar="WHO", help="route (default) or joy; in CARLA also manual; on a PiCar joy or tape.")
+    ] = None,
     map_name: o.Map = None,
     route: o.Route = None,
     side: o.Side = None,
@@ -30,36 +25,67 @@ def drive(
     ] = None,
     km: o.Km = None,
     laps: o.Laps = None,
-    fast: Annotated[bool, Option("--fast", help="Lockstep, as fast as the graph can go.")] = False,
+    speed: Annotated[str | None, Option(metavar="M/S", help="Cruise speed; 30km/h also works.")] = None,
+    fast: Annotated[bool | None, Option("--fast", help="Lockstep, as fast as the graph can go.")] = None,
     seed: o.Seed = 0,
     start_offset: o.StartOffset = None,
     start_heading: o.StartHeading = None,
     vehicle: o.Vehicle = None,
     json_file: o.Json = None,
+    town: Annotated[
+        str | None, Option("--town", metavar="TOWN", help="CARLA: the same as --map. Default: Town07.")
+    ] = None,
+    bridge: Annotated[str | None, Option(metavar="HOW", help="CARLA: auto (default), start or join.")] = None,
+    host: o.Host = None,
+    port: o.Port = None,
+    role: o.Role = None,
+    weather: Annotated[
+        str | None, Option(metavar="NAMES", help="CARLA: keep (default), random, or clear,rain,...")
+    ] = None,
+    starts: Annotated[int | None, Option(metavar="N", help="CARLA: drives in a row, from new places.")] = None,
+    write_objects: Annotated[
+        Path | None, Option(metavar="FILE", help="CARLA: only write the spawner's file, for a bridge of your own.")
+    ] = None,
+    camera: o.Camera = None,
+    board: o.Board = None,
+    network: Annotated[bool | None, Option("--network", help="PiCar: let a laptop reach the graph.")] = None,
 ) -> None:
     """Drive through the ROS 2 graph, and print the score."""
-    if sys.platform != "linux":
-        raise LanekeepError("driving needs ROS 2 on Linux; `lanekeep evaluate` drives the simulator without it")
-    from lanekeep.files import check_writable
-    from lanekeep_cli.display import print_score, write_json
-    from lanekeep_nodes.graph import DriveOptions, build_graph
-    from lanekeep_nodes.supervisor import run_graph
+    from lanekeep.files import check_writable, write_json
+    from lanekeep_nodes.carla.graph import carla_objects
+    from lanekeep_nodes.options import CarlaOptions
+    from lanekeep_nodes.supervisor import missing_ros, run_graph
 
+    chosen = o.given(model=model, mode=mode, expert=expert, record=record, vehicle=vehicle, fast=fast, seed=seed)
+    chosen |= o.given(map=map_name, route=route, side=side, seconds=seconds, km=km, laps=laps, speed=speed)
+    chosen |= o.given(town=town, bridge=bridge, host=host, port=port, role=role, weather=weather, starts=starts)
+    chosen |= o.given(start=o.given(offset_m=start_offset, heading_deg=start_heading) or None)
+    chosen |= o.given(camera=camera, board=board, network=network)
+    if write_objects:
+        write_json(write_objects, carla_objects(CarlaOptions.parse(chosen, "")))
+        return
+    if fault := next(missing_ros(), None):
+        raise LanekeepError(str(fault))
+    from lanekeep_nodes.vehicles import VEHICLES
+
+    kind, build = VEHICLES[name.value]
+    if foreign := sorted(chosen.keys() - kind.model_fields.keys()):
+        raise LanekeepError(f"`drive {name.value}` has no use for --{foreign[0]}")
     if json_file:
         check_writable(json_file)
-    chosen = o.given(model=model, mode=mode, map=map_name, route=route, side=side, record=record, vehicle=vehicle)
-    chosen |= o.given(seconds=seconds, km=km, laps=laps, fast=fast, seed=seed)
-    chosen["start"] = o.given(offset_m=start_offset, heading_deg=start_heading)
+
     with tempfile.TemporaryDirectory() as scratch:
         score_file = Path(scratch) / "score.json"
-        graph = build_graph(name.value, DriveOptions.parse(chosen | {"score": str(score_file)}, ""))
+        graph = build(kind.parse(chosen | {"score": str(score_file)}, ""))
         print(f"Starting the graph in {graph.namespace}. Ctrl-C stops it.", flush=True)
         interrupted = run_graph(graph)
         if not score_file.exists():
             return
         score = json.loads(score_file.read_bytes())
+    from lanekeep_cli.display import print_score
+
     print_score(score)
     if json_file:
         write_json(json_file, score)
     if not score["completed"] and not interrupted:
-        raise LanekeepError(f"the drive ended early: {score['ended_by']}")
+        raise LanekeepError(f"the drive ended early: {score.get('ended_by')}")

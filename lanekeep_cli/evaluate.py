@@ -25,14 +25,16 @@ def evaluate(
     from lanekeep.driving.profile import load_profile
     from lanekeep.evaluation import closed_loop
     from lanekeep.evaluation.scenario import Scenario
-    from lanekeep.files import check_writable
-    from lanekeep_cli.display import print_score, stages, write_json
+    from lanekeep.files import check_writable, write_json
+    from lanekeep.sim.names import map_for, profile_for
+    from lanekeep_cli.display import print_score, stages
 
     start = o.given(station_m=start_at, offset_m=start_offset, heading_deg=start_heading, speed_mps=start_speed)
+    map_name = map_name or map_for(None if model == "expert" else Pilot.load(model).info.rig.car)
     scenario = Scenario.parse(
         o.given(map=map_name, route=route, side=side, km=km, laps=laps, seed=seed, start=start), ""
     )
-    profile = load_profile("sim", vehicle)
+    profile = load_profile(profile_for(map_name), vehicle)
     pilot = None if model == "expert" else Pilot.load(model, profile.car)
     if json_file:
         check_writable(json_file)

@@ -1,14 +1,35 @@
 """Options that several commands share. One that is not given is None, and the library's default holds."""
 
+from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+
+class VehicleName(str, Enum):
+    sim = "sim"
+    carla = "carla"
+    picar = "picar"
+
+
+Model = Annotated[str | None, Option("--model", metavar="MODEL", help="An ONNX file, a shipped model's name, or none.")]
+Host = Annotated[str | None, Option("--host", metavar="HOST", help="CARLA: the server. Default: localhost.")]
+Port = Annotated[int | None, Option("--port", metavar="PORT", help="CARLA: the server's port. Default: 2000.")]
+Role = Annotated[str | None, Option("--role", metavar="ROLE", help="CARLA: the car's role name. Default: hero.")]
+Board = Annotated[
+    str | None,
+    Option("--board", metavar="BOARD", help="PiCar: auto (default), picar-v, hat-v4, hat-v5, twist or none."),
+]
+Camera = Annotated[
+    str | None, Option("--camera", metavar="SOURCE", help="PiCar: usb, csi, /dev/videoN, a video file or a /topic.")
+]
 Map = Annotated[
     str | None,
     Option(
-        "--map", metavar="MAP", help="country (default), town, highway, one layout such as town:7, or an .xodr file."
+        "--map",
+        metavar="MAP",
+        help="country (default), town, highway, tape, one layout such as town:7, or an .xodr file.",
     ),
 ]
 Route = Annotated[str | None, Option("--route", metavar="ROUTE", help="random (default), outer or outer-clockwise.")]
@@ -18,7 +39,9 @@ Km = Annotated[float | None, Option(min=0.001, metavar="N", help="Drive this dis
 Laps = Annotated[int | None, Option(min=1, metavar="N", help="Drive this many laps. A random lap is 1 km.")]
 Vehicle = Annotated[Path | None, Option("--vehicle", metavar="FILE", help="Your own vehicle profile (YAML).")]
 Json = Annotated[Path | None, Option("--json", metavar="FILE", help="Also write the result here.")]
-Recipe = Annotated[str, Option("--recipe", metavar="RECIPE", help="A shipped recipe's name, or a YAML file.")]
+Recipe = Annotated[
+    str | None, Option("--recipe", metavar="RECIPE", help="default, picar, mask or a YAML file. Default: what suits.")
+]
 StartAt = Annotated[float | None, Option(metavar="M", help="Start this far along the route.")]
 StartOffset = Annotated[float | None, Option(metavar="M", help="Start left (+) or right (-) of the lane's centre.")]
 StartHeading = Annotated[float | None, Option(metavar="DEG", help="Start turned to the left (+) or right (-).")]

@@ -10,7 +10,7 @@ from lanekeep_cli import options as o
 def train(
     datasets: Annotated[list[Path], Argument(metavar="DATASET...", help="Folders that `convert` made.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The ONNX file to write.")],
-    recipe: o.Recipe = "default",
+    recipe: o.Recipe = None,
     start_from: Annotated[
         str | None, Option("--from", metavar="MODEL", help="Go on from this model's weights.")
     ] = None,
@@ -19,11 +19,13 @@ def train(
 ) -> None:
     """Fit PilotNet, and export it as ONNX."""
     from lanekeep.data.dataset import Dataset
-    from lanekeep.training.recipe import load_recipe
+    from lanekeep.training.recipe import load_recipe, recipe_for
     from lanekeep_cli.display import stages
 
     started_s = time.monotonic()
-    settings, opened = load_recipe(recipe).changed(epochs=epochs), [Dataset.open(path) for path in datasets]
+    chosen, opened = recipe and load_recipe(recipe), [Dataset.open(path) for path in datasets]
+    rig = opened[0].info.rig
+    settings = (chosen or load_recipe(recipe_for(rig))).changed(epochs=epochs)
 
     from lanekeep.training import trainer  # torch takes seconds to load, so the inputs are checked first
 

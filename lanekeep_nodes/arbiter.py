@@ -19,7 +19,10 @@ class ArbiterNode(LanekeepNode[ArbiterParameters]):
     def __init__(self) -> None:
         super().__init__("arbiter", ArbiterParameters)
         settings = self.settings
-        self._arbiter, self._phase = Arbiter(settings, settings.car, settings.mode, settings.seed), Phase.IDLE
+        self._arbiter, self._phase = (
+            Arbiter(settings, settings.car, settings.mode, settings.seed, settings.human),
+            Phase.IDLE,
+        )
         self._publish = self.record_publisher(topics.DECISION)
         self._mode = self.publisher(topics.MODE)
         self._set_mode(settings.mode)

@@ -95,7 +95,9 @@ class LanekeepNode(Node, Generic[P]):  # type: ignore[misc]
         publisher = self.publisher(topic)
         return lambda stamp_ns, record: publisher.publish(record_message(stamp_ns, record))
 
-    def subscribe_record(self, topic: Topic, kind: type[R], callback: Callable[[int, R], None]) -> None:
+    def subscribe_record(
+        self, topic: Topic, kind: type[R], callback: Callable[[int, R], None], depth: int = DEPTH
+    ) -> None:
         def unpack(message: Any) -> None:
             try:
                 record = from_named(kind, message.name, message.position)
@@ -103,7 +105,7 @@ class LanekeepNode(Node, Generic[P]):  # type: ignore[misc]
                 raise BadMessageError(error) from None
             callback(stamp_of(message), record)
 
-        self.subscribe(topic, unpack)
+        self.subscribe(topic, unpack, depth)
 
     def every(self, period_s: float, callback: Callable[[], object]) -> Any:
         """On the steady clock, which runs while simulated time stands still."""

@@ -3,6 +3,14 @@
 import os
 from collections.abc import MutableMapping
 
+from lanekeep.files import shipped
+
+NETWORK = "LANEKEEP_NETWORK"
+
+
+def is_open(environment: MutableMapping[str, str] = os.environ) -> bool:
+    return environment.get(NETWORK, "").lower() in ("1", "true", "yes")
+
 
 def keep_private(environment: MutableMapping[str, str] = os.environ) -> None:
     """Discovery stays on this host, unless the user has opened it.
@@ -10,9 +18,19 @@ def keep_private(environment: MutableMapping[str, str] = os.environ) -> None:
     ROS's own set-up script writes its network-wide default into the environment, so a value there is no
     sign of a wish. Hence a variable of our own.
     """
-    if environment.get("LANEKEEP_NETWORK", "").lower() in ("1", "true", "yes"):
+    if is_open(environment):
         return
     if environment.get("ROS_DISTRO") == "humble":
         environment["ROS_LOCALHOST_ONLY"] = "1"
     if environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE") != "OFF":
         environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+
+
+def avoid_shared_memory() -> None:
+    """For a process that needs the small messages of a sender of large images.
+
+    All that a Fast DDS process sends shares one ring of 512 KiB. An 800x600 frame overwrites the pose before it,
+    and a reliable reader then waits up to 3 s for the repair. A profile of the user's own stays in force.
+    """
+    if not {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"} & os.environ.keys():
+        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(shipped("config/dds_udp.xml"))

@@ -1,12 +1,14 @@
 """Limits the arbiter's command, or replaces it with a stop. Only this node commands a vehicle."""
 
 import time
+from typing import Any
 
 from std_msgs.msg import String
 
 from lanekeep.data import topics
 from lanekeep.driving.guard import Guard, Stamped
-from lanekeep.driving.records import Command, Reason
+from lanekeep.driving.records import Command, Fault, Reason
+from lanekeep.errors import LanekeepError
 from lanekeep_nodes.base import LanekeepNode
 from lanekeep_nodes.parameters import GuardParameters
 
@@ -21,8 +23,9 @@ class GuardNode(LanekeepNode[GuardParameters]):
         self._reasons = self.publisher(topics.REASON)
         self._reason: Reason | None = None
         self._tell(self._guard.last.reason)
-        self.subscribe(topics.CAMERA_INFO, lambda info: self._guard.frame(topics.stamp_of(info), time.monotonic()))
+        self.subscribe(topics.CAMERA_INFO, self._on_frame)
         self.subscribe_record(topics.DECISION, Command, self._on_command)
+        self.subscribe_record(topics.FAULT, Fault, self._on_fault)
         self.every(TICK_S, lambda: self._send(self._guard.tick(time.monotonic())))
         self.trigger("emergency_stop", self._emergency_stop)
         self.trigger("arm", self._arm)
@@ -30,10 +33,18 @@ class GuardNode(LanekeepNode[GuardParameters]):
     def close(self, failed: bool) -> None:
         self._send(self._guard.shut_down(Reason.NODE_FAILED if failed else Reason.SHUTDOWN))
 
+    def _on_frame(self, info: Any) -> None:
+        self._send(self._guard.frame(topics.stamp_of(info), time.monotonic()))
+
     def _on_command(self, stamp_ns: int, command: Command) -> None:
-        answer = self._guard.command(stamp_ns, command, self.get_clock().now().nanoseconds, time.monotonic())
+        # In lockstep the frames are the clock: /clock itself may be a message ahead of them, or behind.
+        now_ns = 0 if self.settings.lockstep else self.get_clock().now().nanoseconds
+        answer = self._guard.command(stamp_ns, command, now_ns, time.monotonic())
         self._send(answer)
         self.counts["frames" if answer else "late commands"] += 1
+
+    def _on_fault(self, _stamp_ns: int, fault: Fault) -> None:
+        self._send(self._guard.fault(fault.reason, time.monotonic()))
 
     def _emergency_stop(self) -> str:
         self._send(self._guard.latch(Reason.EMERGENCY_STOP))
@@ -41,7 +52,11 @@ class GuardNode(LanekeepNode[GuardParameters]):
         return "stopped until armed"
 
     def _arm(self) -> str:
-        self._guard.arm()
+        try:
+            self._guard.arm(time.monotonic())
+        except LanekeepError as error:  # a button or a key has nowhere else to show it
+            self.get_logger().warning(str(error))
+            raise
         return "armed"
 
     def _send(self, answer: Stamped | None) -> None:

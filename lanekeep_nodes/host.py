@@ -10,13 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from lanekeep.errors import LanekeepError, one_line
-from lanekeep_nodes.discovery import keep_private
+from lanekeep_nodes.discovery import avoid_shared_memory, keep_private
 
-NODES = ("preprocess", "pilot", "expert", "arbiter", "guard", "recorder", "sim")
+# Each one's module.
+NODES = {
+    **{name: name for name in ("preprocess", "pilot", "expert", "human", "arbiter", "guard", "recorder", "sim")},
+    **{name: f"picar.{name}" for name in ("camera", "console", "follower", "twist", "twist_watchdog")},
+    "picar": "picar.motors",
+    "carla": "carla.adapter",
+    "carla_watchdog": "carla.watchdog",
+}
 EXIT_REPORTED = 3  # the cause has been printed
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM))
 # How long a process bears another's silence. They differ, so that a fault is reported once, by the guard if it can.
-PATIENCE_S, LONGEST_PATIENCE_S = {"guard": 3.0, "arbiter": 5.0}, 8.0
+PATIENCE_S, LONGEST_PATIENCE_S = {"guard": 3.0, "arbiter": 5.0, "recorder": 7.0}, 9.0
 
 
 def main() -> int:
@@ -42,13 +49,15 @@ def main() -> int:
 
 def _run(names: list[str], graph: list[str], caught: list[int]) -> None:
     parent = os.getppid()
-    import cv2
+    # The frames are small, so pools of threads would only cost memory and take cores from the other nodes.
+    os.environ.update(OPENCV_FOR_THREADS_NUM="1", OPENBLAS_NUM_THREADS="1")
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
     from lanekeep_nodes.health import Health
 
-    cv2.setNumThreads(0)
+    if {"carla", "carla_watchdog"} & set(names):
+        avoid_shared_memory()
     # rclpy's own handlers would shut the context before the nodes have sent their last stop.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     with ExitStack() as stack:
@@ -58,7 +67,7 @@ def _run(names: list[str], graph: list[str], caught: list[int]) -> None:
         closers = ExitStack()
         try:
             for name in names:
-                nodes.append(import_module(f"lanekeep_nodes.{name}").NODE())
+                nodes.append(import_module(f"lanekeep_nodes.{NODES[name]}").NODE())
                 stack.callback(nodes[-1].destroy_node)
                 executor.add_node(nodes[-1])
             Health(nodes, graph, min(PATIENCE_S.get(name, LONGEST_PATIENCE_S) for name in names))

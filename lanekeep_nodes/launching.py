@@ -3,49 +3,68 @@
 from typing import Any
 
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    GroupAction,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+    RegisterEventHandler,
+    Shutdown,
+)
+from launch.event_handlers import OnProcessExit
+from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_ros.actions import Node
 
 from lanekeep.errors import LanekeepError
 from lanekeep_nodes.discovery import keep_private
-from lanekeep_nodes.graph import DriveOptions, Graph, build_graph
+from lanekeep_nodes.graph import Graph
 from lanekeep_nodes.parameters import flattened, nested
+from lanekeep_nodes.vehicles import VEHICLES
 
 
 def describe(vehicle: str) -> LaunchDescription:
-    defaults = flattened(DriveOptions())
+    kind, build = VEHICLES[vehicle]
+    defaults = flattened(kind())
 
     def start(context: Any) -> list[Any]:
+        # launch takes any argument in silence, and a misspelt `record` would cost the user their drive.
+        given = dict(word.split(":=", 1) for word in context.argv if ":=" in word)
+        given |= {key: context.launch_configurations[key] for key in defaults}
+        graph = build(kind.parse(nested(given), "launch arguments"))
         keep_private()
-        given = {key: context.launch_configurations[key] for key in defaults}
-        return _actions(build_graph(vehicle, DriveOptions.parse(nested(given), "launch arguments")))
+        return _actions(graph)
 
     arguments = [
-        DeclareLaunchArgument(
-            key, default_value=str(value).lower() if isinstance(value, bool) else str(value), description=text
-        )
+        DeclareLaunchArgument(key, default_value=str(value), description=text)
         for key, (value, text) in defaults.items()
     ]
     return LaunchDescription([*arguments, OpaqueFunction(function=start)])
 
 
 def _actions(graph: Graph) -> list[Any]:
-    def node(name: str, arguments: list[str]) -> Node:
-        def ended(event: Any, context: Any) -> list[Any]:
-            if context.is_shutdown:
-                return []
-            graph.release()
-            if event.returncode or name != "vehicle":  # only an exception makes `ros2 launch` exit non-zero
-                raise LanekeepError(f"the {name} process ended with status {event.returncode}; the car is stopped")
-            return [Shutdown(reason="the drive is over")]
+    from ament_index_python import get_package_share_path
 
-        return Node(
-            package="lanekeep",
-            executable="lanekeep_host",
-            exec_name=name,
-            arguments=arguments,
-            output="screen",
-            on_exit=ended,
+    nodes = {
+        name: Node(package="lanekeep", executable="lanekeep_host", exec_name=name, arguments=words, output="screen")
+        for name, words in graph.processes().items()
+    }
+
+    def ended(event: Any, context: Any) -> list[Any]:
+        ours = event.action in nodes.values() or any(
+            event.process_name.startswith(n) for n in ("bridge-", "carla_spawn_objects-")
         )
+        if context.is_shutdown or not ours:
+            return []
+        graph.release()
+        if event.returncode or event.action is not nodes["vehicle"]:  # only an exception makes launch exit non-zero
+            raise LanekeepError(f"{event.process_name} ended with status {event.returncode}; the car is stopped")
+        return [Shutdown(reason="the drive is over")]
 
-    return [node(name, arguments) for name, arguments in graph.processes().items()]
+    includes = [
+        IncludeLaunchDescription(
+            PythonLaunchDescriptionSource(str(next(get_package_share_path(package).rglob(file)))),
+            launch_arguments=arguments.items(),
+        )
+        for package, file, arguments in graph.includes
+    ]
+    return [RegisterEventHandler(OnProcessExit(on_exit=ended)), *nodes.values(), *(GroupAction([i]) for i in includes)]

@@ -8,10 +8,11 @@ import numpy as np
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Pose as PoseMessage
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import CameraInfo, Image, JointState, PointCloud2, PointField
-from std_msgs.msg import Header
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, JointState, PointCloud2, PointField
+from std_msgs.msg import Header, String
 
 from lanekeep.driving.geometry import Camera, Pixels, Pose
+from lanekeep.driving.profile import Rig
 from lanekeep.driving.records import R
 from lanekeep.driving.route import POINT, Route
 
@@ -49,6 +50,11 @@ def image_message(stamp_ns: int, pixels: Pixels, encoding: str) -> Image:
     )
 
 
+def jpeg_message(stamp_ns: int, jpeg: Pixels) -> CompressedImage:
+    stamp = header(stamp_ns, CAMERA_FRAME)
+    return CompressedImage(header=stamp, format="bgr8; jpeg compressed bgr8", data=_bytes(jpeg))
+
+
 def camera_info_message(stamp_ns: int, camera: Camera) -> CameraInfo:
     # ROS counts from the centre of the first pixel.
     f, cx, cy = camera.focal_px, (camera.width - 1) / 2, (camera.height - 1) / 2
@@ -78,14 +84,17 @@ def odometry_message(stamp_ns: int, pose: Pose, speed_mps: float, yaw_rate_rps: 
     return message
 
 
-def route_message(route: Route) -> PointCloud2:
-    """A Path has no place for hints and limits, and its thousands of nested messages are slow in Python."""
+def route_message(route: Route, number: int) -> PointCloud2:
+    """A Path has no place for hints and limits, and its thousands of nested messages are slow in Python.
+
+    A route has no time, so the nanoseconds of its stamp number it.
+    """
     fields = [
         PointField(name=name, offset=8 * column, datatype=PointField.FLOAT64, count=1)
         for column, name in enumerate(POINT.names or ())
     ]
     return PointCloud2(
-        header=header(0, MAP_FRAME),
+        header=header(number, MAP_FRAME),
         height=1,
         width=len(route.points),
         fields=fields,
@@ -95,5 +104,9 @@ def route_message(route: Route) -> PointCloud2:
     )
 
 
-def route_from(message: PointCloud2) -> Route:
-    return Route(np.frombuffer(message.data, POINT))
+def route_from(message: PointCloud2) -> tuple[Route, int]:
+    return Route(np.frombuffer(message.data, POINT)), message.header.stamp.nanosec
+
+
+def rig_from(message: String) -> Rig:
+    return Rig.parse(message.data.encode(), "the vehicle's rig")

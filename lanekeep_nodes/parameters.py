@@ -7,13 +7,15 @@ from pydantic import Field
 from lanekeep.driving.arbiter import ArbiterSettings
 from lanekeep.driving.geometry import Camera, Car
 from lanekeep.driving.guard import GuardSettings
-from lanekeep.driving.profile import SimSettings
+from lanekeep.driving.hardware import Capture, Hardware, TwistOutput
+from lanekeep.driving.human import GamepadSettings
+from lanekeep.driving.profile import CarlaLink, Mount, RecorderSettings, Rig, SimSettings
 from lanekeep.driving.records import Mode
 from lanekeep.evaluation.scenario import Scenario
 from lanekeep.settings import Settings
 
 _MODEL = Field("road", description="An ONNX file, or the name of a shipped model")
-_LOCKSTEP = Field(False, description="The vehicle waits for one command after each frame")
+_ROLE = Field("hero", description="The car's role name")
 
 
 class CameraTopic(Settings):
@@ -21,9 +23,16 @@ class CameraTopic(Settings):
     compressed: bool = Field(False, description="The topic has CompressedImage rather than Image")
     reliable: bool = Field(False, description="Ask for every frame; a best-effort camera then does not match")
 
+    @classmethod
+    def named(cls, topic: str) -> "CameraTopic":
+        """By image_transport's convention."""
+        return cls(topic=topic, compressed=topic.endswith("/compressed"))
+
 
 class PreprocessParameters(Settings):
     model: str = _MODEL
+    wait_for_rig: bool = Field(False, description="Skip frames until the vehicle has said which camera it has")
+    wait_for_frame: bool = Field(False, description="Be ready only once a frame has come, which can take DDS 3 s")
     image: CameraTopic = CameraTopic()
 
 
@@ -34,6 +43,12 @@ class PilotParameters(Settings):
 
 
 class ExpertParameters(Settings):
+    commands: bool = Field(True, description="False gives only the guidance, while a person is the expert")
+
+
+class HumanParameters(GamepadSettings):
+    commands: bool = Field(True, description="False leaves only the buttons that arm and stop")
+    required: bool = Field(True, description="False misses a gamepad only once one has been heard")
     car: Car = Car()
 
 
@@ -42,16 +57,17 @@ class ArbiterParameters(ArbiterSettings):
     seed: int = Field(0, description="Decides the disturbances")
     has_policy: bool = Field(True, description="Wait for the pilot's command for each frame")
     has_expert: bool = Field(False, description="Wait for the expert's command for each frame")
+    human: bool = Field(False, description="The expert is a person, who decides when to take over")
     guided: bool = Field(False, description="Wait for each frame's guidance")
     car: Car = Car()
 
 
 class GuardParameters(GuardSettings):
-    lockstep: bool = _LOCKSTEP
+    lockstep: bool = Field(False, description="The vehicle waits for one command after each frame")
     car: Car = Car()
 
 
-class RecorderParameters(Settings):
+class RecorderParameters(RecorderSettings):
     bag: str = Field("", description="Record from the start, into this new folder")
     folder: str = Field("bags", description="Where a recording goes that the service starts, if no bag is named")
     image: CameraTopic = CameraTopic()
@@ -61,8 +77,8 @@ class RecorderParameters(Settings):
 class RefereeParameters(Settings):
     """Of a vehicle that knows where it is."""
 
-    lockstep: bool = _LOCKSTEP
-    collecting: bool = Field(False, description="Restart off centre now and then, each time in a new light")
+    fast: bool = Field(False, description="Lockstep, without pacing to real time")
+    restart_every_m: float = Field(0.0, ge=0, description="Mean gap between off-centre restarts; 0 is none")
     score_file: str = Field("", description="Where the score is written at the end, as JSON")
     scenario: Scenario = Scenario()
     car: Car = Car()
@@ -71,6 +87,48 @@ class RefereeParameters(Settings):
 
 class SimParameters(RefereeParameters):
     sim: SimSettings = SimSettings()
+
+
+class CarlaParameters(RefereeParameters):
+    role: str = _ROLE
+    town: str = Field("", description="The town that the bridge must serve; empty takes any")
+    joining: bool = Field(True, description="The bridge was running before, so its faults are refused soon")
+    weather: str = Field("keep", description="Names of weathers, which the starts take in turn")
+    starts: int = Field(1, ge=1, description="Drives in a row")
+    manual_expert: bool = Field(False, description="The bridge's manual override is the expert")
+    mount_known: bool = Field(False, description="Whether `mount` holds, or the camera's lens has to tell")
+    mount: Mount = Mount()
+    carla: CarlaLink = CarlaLink()
+
+
+class CarlaWatchdogParameters(Settings):
+    role: str = _ROLE
+    timeout_s: float = Field(
+        0.5, gt=0, description="Simulated time without a control from the adapter, until it brakes"
+    )
+
+
+class RealCarParameters(Settings):
+    seconds: float = Field(0.0, ge=0, description="End after this long; 0 is no limit")
+    score_file: str = Field("", description="Where the summary is written at the end, as JSON")
+
+
+class PicarParameters(RealCarParameters):
+    car: Car = Car()
+    picar: Hardware = Hardware()
+
+
+class TwistParameters(RealCarParameters):
+    twist: TwistOutput = TwistOutput()
+
+
+class CameraParameters(Settings):
+    capture: Capture = Capture()
+    rig: Rig = Rig()
+
+
+class ConsoleParameters(Settings):
+    link_timeout_s: float = Field(0.2, gt=0, description="Over ssh, a terminal that is silent for this long is lost")
 
 
 def flattened(settings: Settings, prefix: str = "") -> dict[str, tuple[Any, str]]:

@@ -6,11 +6,10 @@ from lanekeep.data import topics
 from lanekeep.driving.images import to_rgb
 from lanekeep.driving.pilot import Pilot
 from lanekeep.driving.preprocess import prepare
-from lanekeep.driving.profile import Rig
 from lanekeep.driving.warp import Warp
 from lanekeep.errors import LanekeepError
 from lanekeep_nodes.base import BadMessageError, LanekeepNode, image_topic
-from lanekeep_nodes.messages import image_message
+from lanekeep_nodes.messages import image_message, rig_from
 from lanekeep_nodes.parameters import PreprocessParameters
 
 _ENCODINGS = {"rgb": "rgb8", "yuv": "8UC3", "mask": "mono8", "mask_lines": "mono8"}
@@ -29,13 +28,15 @@ class PreprocessNode(LanekeepNode[PreprocessParameters]):
         self.subscribe(image_topic(self.settings.image), self._on_image, 1, self.settings.image.reliable)
 
     def ready(self) -> bool:
-        return self._has_rig
+        return self._has_rig and (self.counts["frames"] > 0 or not self.settings.wait_for_frame)
 
     def _on_rig(self, message: Any) -> None:
-        camera = Rig.parse(message.data.encode(), "the vehicle's rig").camera
+        camera = rig_from(message).camera
         self._warp, self._has_rig = Warp(camera, self._info), True
 
     def _on_image(self, message: Any) -> None:
+        if self.settings.wait_for_rig and not self._has_rig:
+            return
         try:
             prepared = prepare(self._warp(to_rgb(message)), self._camera, self._steps)
         except LanekeepError as error:

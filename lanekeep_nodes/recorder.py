@@ -10,7 +10,7 @@ from typing import Any
 from std_srvs.srv import SetBool
 
 from lanekeep.data import topics
-from lanekeep.data.recording import BackgroundBag
+from lanekeep.data.recording import BackgroundBag, has_room
 from lanekeep.data.topics import Topic
 from lanekeep.driving.records import Recording
 from lanekeep.errors import LanekeepError, one_line
@@ -85,6 +85,8 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
         return path
 
     def _start(self, path: Path) -> None:
+        if not has_room(path, self.settings):
+            raise LanekeepError(f"the disk has under {self.settings.keep_free_mib:g} MiB free for {path}")
         self._path = path
         self._listeners = [
             self.subscribe(topic, partial(self._on_message, topic), QUEUE_DEPTH, reliable, raw=True)
@@ -113,7 +115,9 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
         # The bag is made with the first frame, so a run that is refused at its start leaves none behind.
         if self._bag is None and self._path and self.ready():
             session = json.loads(self.settings.session) | {"format": topics.BAG_FORMAT, "image_topic": self._image.name}
-            self._bag = BackgroundBag(self._path, self.get_namespace(), self._image, json.dumps(session), stamp_ns)
+            self._bag = BackgroundBag(
+                self._path, self.get_namespace(), self._image, json.dumps(session), stamp_ns, self.settings
+            )
             for latched in self._latched.items():
                 self._bag.add(latched[0], stamp_ns, latched[1])
         if self._bag:
@@ -126,8 +130,12 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
     def _report(self) -> None:
         if self._bag:
             self._bag.check()
+            self.problem = f"{self._bag.dropped} frames dropped" if self._bag.dropped else ""
+        if self._bag and self._bag.disk_is_low:  # the car drives on
+            self._stop()
+            self.problem = f"the recording was ended, since the disk has under {self.settings.keep_free_mib:g} MiB free"
+            self.get_logger().warning(self.problem)
         status = self._status()
-        self.problem = f"{status.dropped} frames dropped" if status.dropped else ""
         self._publish(self._bag.written_ns if self._bag else 0, status)
 
 

@@ -1,7 +1,7 @@
 """Small maps whose right answers can be worked out on paper."""
 
 from lanekeep.sim.opendrive import parse_opendrive
-from lanekeep.sim.world import World
+from lanekeep.sim.world import RoadWorld
 
 LANE_M, SHOULDER_M = 3.5, 0.5
 
@@ -30,4 +30,4 @@ def one_road(length=400.0, shape="<line/>", loop=False, extra=""):
 
 
 def world_of(text):
-    return World(parse_opendrive(text, "test"))
+    return RoadWorld(parse_opendrive(text, "test"))

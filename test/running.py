@@ -14,7 +14,7 @@ from lanekeep.data.topics import stamp_of
 from lanekeep.driving.records import from_named
 
 COMMAND = (sys.executable, "-m", "lanekeep_cli")
-PATIENCE_S = 120  # only a failing test waits this long
+PATIENCE_S = float(os.environ.get("LANEKEEP_TEST_PATIENCE_S", 120))  # only a failing test waits this long
 
 
 def lanekeep(*arguments, **options):
@@ -28,11 +28,21 @@ def scored(*arguments):
     return json.loads(Path("score.json").read_text())
 
 
-def refusal(*arguments):
-    """The one line that a refused command prints."""
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=PATIENCE_S)
+def _failed(arguments, **options):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
     assert done.returncode != 0
-    (line,) = done.stderr.splitlines()
+    return done
+
+
+def failure(*arguments, **options):
+    """All that a failing command prints."""
+    done = _failed(arguments, **options)
+    return done.stdout + done.stderr
+
+
+def refusal(*arguments, **options):
+    """The one line that a refused command prints."""
+    (line,) = _failed(arguments, **options).stderr.splitlines()
     return line
 
 

@@ -17,8 +17,7 @@ from lanekeep.driving.profile import Rig, load_profile
 from lanekeep.driving.records import Decision, Phase, Reason, Verdict
 from lanekeep.evaluation.closed_loop import Drive
 from lanekeep.evaluation.scenario import Scenario
-from lanekeep.sim.maps import map_source
-from lanekeep.sim.world import World
+from lanekeep.sim.maps import world_source
 from lanekeep_nodes.discovery import keep_private
 
 pytest.importorskip("rclpy")
@@ -37,7 +36,7 @@ def dagger_bag(tmp_path_factory):
 
 def test_the_graph_in_lockstep_and_the_fast_loop_give_the_same_trajectory(dagger_bag):
     scenario = Scenario(map="town", seed=5, seconds=40)
-    drive = Drive(World(map_source("town")(5), 5), scenario, load_profile("sim"), Pilot.load("road"), "dagger")
+    drive = Drive(world_source("town")(5), scenario, load_profile("sim"), Pilot.load("road"), "dagger")
     moments = [moment for moment, _ in drive]
     assert {Phase.POLICY, Phase.TAKEOVER, Phase.DISTURBANCE} <= {moment.decision.phase for moment in moments}
     assert moments[-1].guidance.teleports > 0

@@ -10,11 +10,10 @@ from lanekeep.driving.profile import Rig
 from lanekeep.driving.warp import UNSEEN, Warp
 from lanekeep.errors import LanekeepError
 from lanekeep.sim import look, raster
-from lanekeep.sim.maps import map_source
+from lanekeep.sim.maps import world_source
 from lanekeep.sim.mesh import Material
 from lanekeep.sim.render import Renderer
 from lanekeep.sim.routing import plan_route
-from lanekeep.sim.world import World
 
 ROAD, IN_LANE = world_of(one_road()), Pose(100, -LANE_M / 2, 0)
 LOOK = look.random_look(np.random.default_rng(3))._replace(shadow=1.0)
@@ -43,7 +42,7 @@ def test_things_appear_where_the_pinhole_puts_them(pitch):
 
 
 def test_a_town_has_every_class_and_no_blend_of_them():
-    world = World(map_source("town:3")(0), 3)
+    world = world_source("town:3")(3)
     route, renderer = (
         plan_route(world.road_map, "random", "right", 0).route,
         Renderer(world.polygons, Camera(sensor="segmentation")),

@@ -118,7 +118,8 @@ class DatasetWriter:
         """Returns the camera of the stored frames."""
         rig = rig.changed(camera=stored_camera(rig.camera))
         self.rig = self.rig or rig
-        if differing := self.rig.camera.differences(rig.camera):
+        if not self.rig.camera.same_view(rig.camera):
+            differing = self.rig.camera.differences(rig.camera)
             raise LanekeepError(f"{source} has another camera than the sources before it: {differing}")
         return self.rig.camera
 

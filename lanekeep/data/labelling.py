@@ -19,7 +19,9 @@ def cut_cause(moment: Moment, car: Car, window_s: float | None = None) -> str | 
     if decision is None:
         return "without the arbiter's record"
     slowest_mps = STANDSTILL_SHARE * car.cruise_mps
-    if moment.speed_mps < slowest_mps or expert.speed_mps < slowest_mps:
+    # A car that measures no speed is taken to have the one that it was given.
+    speed_mps = moment.applied.speed_mps if math.isnan(moment.speed_mps) and moment.applied else moment.speed_mps
+    if speed_mps < slowest_mps or expert.speed_mps < slowest_mps:
         return "at standstill or in reverse"
     since_s = min(decision.since_intervention_s, decision.since_disturbance_s)
     return WINDOW if (decision.stabilizing if window_s is None else inside_window(since_s, window_s)) else None

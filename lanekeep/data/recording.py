@@ -1,5 +1,6 @@
 """A bag that a thread writes, so that a slow disk delays no message."""
 
+import shutil
 import threading
 import time
 from pathlib import Path
@@ -8,14 +9,22 @@ from queue import Empty, SimpleQueue
 from lanekeep.data import topics
 from lanekeep.data.bag_writer import BagWriter
 from lanekeep.data.topics import Topic
+from lanekeep.driving.profile import RecorderSettings
 from lanekeep.errors import LanekeepError, one_line
 
 FLUSH_S = 0.5  # half of the second that a crash may cost
-MAX_QUEUED_BYTES = 256 * 2**20
+
+
+def has_room(path: Path, limits: RecorderSettings) -> bool:
+    existing = next(folder for folder in (path, *path.resolve().parents) if folder.exists())
+    return shutil.disk_usage(existing).free > limits.keep_free_mib * 2**20
 
 
 class BackgroundBag:
-    def __init__(self, path: Path, namespace: str, image: Topic, session: str, stamp_ns: int) -> None:
+    def __init__(
+        self, path: Path, namespace: str, image: Topic, session: str, stamp_ns: int, limits: RecorderSettings
+    ) -> None:
+        self.disk_is_low, self._limits = False, limits
         self._writer, self._image = BagWriter(path, namespace), image
         self._writer.write_text(topics.SESSION, stamp_ns, session)
         self.written, self.written_ns = 0, stamp_ns
@@ -39,7 +48,7 @@ class BackgroundBag:
     def add(self, topic: Topic, stamp_ns: int, cdr: bytes) -> None:
         if topic in self._stamps:
             self._count_missed(topic, stamp_ns)
-        if topic == self._image and self._bytes_in - self._bytes_out > MAX_QUEUED_BYTES:
+        if topic == self._image and self._bytes_in - self._bytes_out > self._limits.queue_mib * 2**20:
             self._overflowed += 1
         else:
             self._bytes_in += len(cdr)
@@ -84,5 +93,6 @@ class BackgroundBag:
                 if time.monotonic() >= flush_at_s:
                     flush_at_s = time.monotonic() + FLUSH_S
                     self._writer.flush()
+                    self.disk_is_low = not has_room(self._writer.path, self._limits)
         except Exception as error:  # `check` raises it in the node's thread
             self._error = error

@@ -29,10 +29,13 @@ DECISION = Topic("arbiter/command", _VALUES)
 MODE = Topic("arbiter/mode", "std_msgs/msg/String", latched=True)
 APPLIED = Topic("guard/command", _VALUES)
 REASON = Topic("guard/reason", "std_msgs/msg/String", latched=True)
+FAULT = Topic("guard/fault", _VALUES)
+BATTERY = Topic("vehicle/battery", "sensor_msgs/msg/BatteryState")
 RECORDING = Topic("recorder/status", _VALUES)
 # The recorder writes this one itself, first in each bag: the format version and the run's settings.
 SESSION = Topic("recorder/session", "std_msgs/msg/String", latched=True)
 
+JOY = Topic("/joy", "sensor_msgs/msg/Joy")
 CLOCK = Topic("/clock", "rosgraph_msgs/msg/Clock")
 DIAGNOSTICS = Topic("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
 

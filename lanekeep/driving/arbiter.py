@@ -22,6 +22,7 @@ class ArbiterSettings(Settings):
     disturbance_s: float = Field(6.0, gt=0, description="Longest disturbance")
     disturbance_gap_s: float = Field(3.0, gt=0, description="Mean time of calm driving between disturbances")
     disturbance_offset_m: float = Field(1.1, gt=0, description="A disturbance ends early beyond this offset")
+    restart_every_m: float = Field(150.0, ge=0, description="Mean gap between off-centre restarts; 0 is none")
 
     @model_validator(mode="after")
     def _has_hysteresis(self) -> "ArbiterSettings":
@@ -53,8 +54,9 @@ class _Weave(NamedTuple):
 
 
 class Arbiter:
-    def __init__(self, settings: ArbiterSettings, car: Car, mode: Mode, seed: int = 0) -> None:
-        self.mode = mode
+    def __init__(self, settings: ArbiterSettings, car: Car, mode: Mode, seed: int = 0, human: bool = False) -> None:
+        """A `human` expert decides when to take over, by giving a command, and is never disturbed."""
+        self.mode, self._human = mode, human
         self.takeovers = 0
         self._settings, self._car = settings, car
         self._random = random.Random(seed)
@@ -66,6 +68,11 @@ class Arbiter:
 
     def step(self, time_s: float, policy: Command | None, expert: Command | None, guidance: Guidance) -> Decision:
         """Decide one frame. None means that this driver gives no command."""
+        expert_lost = expert is not None and expert.lost and self.mode != "autopilot"
+        if expert is not None and (expert.lost or not math.isfinite(expert.curvature)):
+            expert = None
+        if expert_lost:  # nobody could take over, so nobody drives
+            policy = None
         teleported = guidance.teleports != self._teleports or time_s < self._time_s
         if time_s < self._time_s:  # a restarted clock: nothing timed by the old one still holds
             self._disturbed_s = self._unsettled_s = -math.inf
@@ -92,7 +99,7 @@ class Arbiter:
         return Decision(
             driver.curvature + disturbance,
             min(driver.speed_mps, guidance.speed_limit_mps),
-            driver.lost,
+            driver.lost or expert_lost,
             phase,
             *since_s,
             disturbance,
@@ -106,6 +113,9 @@ class Arbiter:
         if self.mode == "autopilot" or expert is None:
             self._weave = None
             return Phase.POLICY if policy else Phase.IDLE
+
+        if self._human:
+            return Phase.TAKEOVER
 
         limits = self._settings
         offset_m, heading_deg = abs(guidance.offset_m), abs(math.degrees(guidance.heading_error_rad))

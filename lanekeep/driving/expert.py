@@ -29,9 +29,7 @@ class RouteExpert:
 
         reach_m = max(LOOK_AHEAD_WHEELBASES * car.wheelbase_m, LOOK_AHEAD_S * speed_mps)
         target = route.pose(rear_m + math.hypot(reach_m, LOOK_AHEAD_PER_OFFSET * offset_m))
-        ahead_m, left_m = pose.sees(target.x_m, target.y_m)
-        curvature = 2 * left_m / max(ahead_m**2 + left_m**2, 1e-9)
-        lock = car.max_curvature
+        curvature = car.pursue(*pose.sees(target.x_m, target.y_m))
 
         point = route.points[index]
         guidance = Guidance(
@@ -42,4 +40,4 @@ class RouteExpert:
             heading_error_rad=wrap_rad(pose.yaw_rad - route.pose(rear_m).yaw_rad),
             teleports=progress.teleports,
         )
-        return Command(min(max(curvature, -lock), lock), speed_mps), guidance
+        return Command(curvature, speed_mps), guidance

@@ -57,6 +57,11 @@ class Car(Settings):
     brake_mps2: float = Field(7.0, gt=0, description="Hardest braking")
 
     @property
+    def is_small(self) -> bool:
+        """A model car, which drives on tape rather than on roads."""
+        return self.wheelbase_m < 0.6
+
+    @property
     def max_curvature(self) -> float:
         return self.curvature(1.0)
 
@@ -65,6 +70,11 @@ class Car(Settings):
 
     def lock_fraction(self, curvature: float) -> float:
         return math.atan(curvature * self.wheelbase_m) / math.radians(self.lock_deg)
+
+    def pursue(self, ahead_m: float, left_m: float) -> float:
+        """The curvature that takes the rear axle through a point, as far as the lock allows."""
+        lock = self.max_curvature
+        return min(max(2 * left_m / max(ahead_m**2 + left_m**2, 1e-9), -lock), lock)
 
     def bend_speed_mps(self, curvature: float) -> float:
         return min(self.cruise_mps, math.sqrt(self.lateral_mps2 / max(abs(curvature), 1e-9)))
@@ -98,6 +108,22 @@ class Camera(Settings):
     def ground_to_pixels(self) -> Floats:
         """Homography from road points (ahead of the rear axle, left, 1) to pixels."""
         return self.projection() @ np.array([[1, 0, -self.forward_m], [0, 1, 0], [0, 0, -self.up_m]])
+
+    def same_view(self, other: "Camera") -> bool:
+        """At whatever size, and within what a mounting can be measured to."""
+        return (
+            self.sensor == other.sensor
+            and self.has_aspect(other.width, other.height)
+            and max(abs(self.fov_deg - other.fov_deg), abs(self.pitch_deg - other.pitch_deg)) < 0.3
+            and abs(self.forward_m - other.forward_m) < 0.06 * self.up_m
+            and abs(self.up_m - other.up_m) < 0.01 * self.up_m
+        )
+
+    def describe(self) -> str:
+        return (
+            f"{self.fov_deg:.0f} deg wide, {self.forward_m:.2f} m ahead of the rear axle, {self.up_m:.2f} m up, "
+            f"{self.pitch_deg:.0f} deg down"
+        )
 
     def has_aspect(self, width: int, height: int) -> bool:
         # One pixel of slack in the smaller image, since sizes round when they are scaled.

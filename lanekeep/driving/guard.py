@@ -6,6 +6,7 @@ from pydantic import Field
 
 from lanekeep.driving.geometry import Car
 from lanekeep.driving.records import Command, Reason, Verdict
+from lanekeep.errors import LanekeepError
 from lanekeep.settings import Settings
 
 Stamped = tuple[int, Verdict]
@@ -27,17 +28,28 @@ class Guard:
     def __init__(self, settings: GuardSettings, car: Car, lockstep: bool) -> None:
         self._settings, self._car, self._lockstep = settings, car, lockstep
         self._latched = Reason.NONE if settings.start_armed else Reason.DISARMED
-        self._frame_ns = self._answered_ns = -1
+        self._frame_ns = self._answered_ns = self._waiting_since_ns = -1
         self._waiting_since_s: float | None = None
+        self._fault = Reason.NONE, -math.inf
+        self._early: tuple[int, Command] | None = None
         self.last = Verdict(0.0, 0.0, self._latched or Reason.MISSING_COMMAND)
 
-    def frame(self, stamp_ns: int, steady_s: float) -> None:
-        """The camera has taken a frame."""
+    def frame(self, stamp_ns: int, steady_s: float) -> Stamped | None:
+        """The camera has taken a frame. Gives a stop if a lockstep vehicle has moved on without waiting."""
         if stamp_ns < self._frame_ns:  # the clock restarted
             self._answered_ns = min(self._answered_ns, stamp_ns - 1)
         self._frame_ns = stamp_ns
         if stamp_ns > self._answered_ns and self._waiting_since_s is None:
-            self._waiting_since_s = steady_s
+            self._waiting_since_s, self._waiting_since_ns = steady_s, stamp_ns
+        early, self._early = self._early, None
+        if early and early[0] == stamp_ns:
+            return self.command(*early, stamp_ns, steady_s)
+        if (
+            self._lockstep
+            and stamp_ns - max(self._waiting_since_ns, self._answered_ns) > self._settings.max_age_s * 1e9
+        ):
+            return self.tick(math.inf)
+        return None
 
     def command(self, stamp_ns: int, command: Command, now_ns: int, steady_s: float) -> Stamped | None:
         """What to apply, or None where this frame has had its answer."""
@@ -45,12 +57,13 @@ class Guard:
             return None
         # A stamp far in the future is from another clock. Remembering it would shut out every later one.
         if abs(max(now_ns, self._frame_ns) - stamp_ns) > self._settings.max_age_s * 1e9:
-            return None if self._lockstep else self._halt(Reason.OLD_COMMAND)
+            if not self._lockstep:
+                return self._halt(Reason.OLD_COMMAND)
+            # After a gap in the frames, a command can overtake the news of its own frame.
+            self._early = stamp_ns, command
+            return None
         self._answered_ns = stamp_ns
-        if not self._lockstep:
-            self._waiting_since_s = steady_s
-        elif stamp_ns >= self._frame_ns:
-            self._waiting_since_s = None
+        self._waiting_since_s = None if self._lockstep and stamp_ns >= self._frame_ns else steady_s
 
         if not math.isfinite(command.curvature + command.speed_mps):
             return stamp_ns, self._halt(Reason.NON_FINITE_COMMAND)[1]
@@ -84,7 +97,17 @@ class Guard:
         self._latched = reason
         return self._halt(reason)
 
-    def arm(self) -> None:
+    def fault(self, reason: Reason, steady_s: float) -> Stamped | None:
+        """Another node's fault. It stops only a real car, for which it also stands in the way of arming."""
+        if not self._settings.latch_faults:
+            return None
+        self._fault = reason, steady_s
+        return None if self._latched else self._halt(reason)
+
+    def arm(self, steady_s: float = math.inf) -> None:
+        reason, told_s = self._fault
+        if steady_s - told_s < self._settings.timeout_s:
+            raise LanekeepError(f"not armed: {reason.text}")
         self._latched = Reason.NONE
 
     def _halt(self, reason: Reason) -> Stamped:

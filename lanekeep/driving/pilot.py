@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import timeit
 from pathlib import Path
 
 import cv2
@@ -79,14 +80,27 @@ class Pilot:
         column = self.column(turn, side)
         curvatures, speeds = self.outputs(prepared[None])
         curvature, speed_mps = curvatures.item(column), speeds.item(column)
+        if self.info.rig.car_known != "measured":  # then only the share of full lock means anything
+            curvature = self._car.curvature(min(max(self.info.rig.car.lock_fraction(curvature), -1.1), 1.1))
         if self.info.speed_known == "unknown":
             speed_mps = self._car.bend_speed_mps(curvature)
+        elif (spare_mps := self._car.cruise_mps - (learnt_mps := self.info.rig.car.cruise_mps)) > 0:
+            # A faster car uses its extra speed only where the model would have cruised.
+            cruising = min(max((speed_mps / learnt_mps - 0.9) / 0.08, 0.0), 1.0)
+            speed_mps = max(speed_mps, min(speed_mps + cruising * spare_mps, self._car.bend_speed_mps(curvature)))
         blank = cv2.meanStdDev(prepared[::4])[1].max() < MIN_CONTRAST
         return Command(curvature, max(speed_mps, 0.0), bool(blank) or not math.isfinite(curvature + speed_mps))
 
     def outputs(self, prepared: Pixels) -> list[NDArray[np.float32]]:
         """Curvatures and speeds, each frames x heads, for a batch of prepared frames."""
         return list(self._session.run(OUTPUTS, {INPUT: prepared}))
+
+    def latency_s(self) -> float:
+        """The median time of a step on this machine."""
+        frame = np.zeros((self.camera.height, self.camera.width, 3), np.uint8)
+        return float(
+            np.median(timeit.repeat(lambda: self.step(frame, *self.info.trained_heads[0]), number=1, repeat=50))
+        )
 
     def column(self, turn: str, side: str) -> int:
         """The head that answers. An untrained one never does: a trained head of that side stands in."""

@@ -40,6 +40,9 @@ class Reason(IntEnum):
     DISARMED = 6
     NODE_FAILED = 7
     SHUTDOWN = 8
+    I2C_FAULT = 9
+    CONTROLLER_LOST = 10
+    DRIVER_STALLED = 11
 
     @property
     def text(self) -> str:
@@ -52,11 +55,15 @@ class Command(NamedTuple):
     lost: bool = False
 
 
+NO_COMMAND = Command(math.nan, math.nan)  # from an expert who is not in control
+
+
 class Progress(NamedTuple):
     """From the vehicle. A route may cross itself, so a pose alone does not say where on it the car is."""
 
     station_m: float
     teleports: int  # a count rather than an event, so that a dropped message loses nothing
+    route: int = 0  # the number of the route that the station is on
 
 
 class Guidance(NamedTuple):
@@ -91,6 +98,12 @@ class Verdict(NamedTuple):
     reason: Reason = Reason.NONE
 
 
+class Fault(NamedTuple):
+    """Told to the guard, again and again while it lasts."""
+
+    reason: Reason
+
+
 class Recording(NamedTuple):
     active: bool
     written: int
@@ -110,7 +123,7 @@ class Moment(NamedTuple):
     speed_mps: float = math.nan
 
 
-R = TypeVar("R", Command, Progress, Guidance, Decision, Verdict, Recording)
+R = TypeVar("R", Command, Progress, Guidance, Decision, Verdict, Fault, Recording)
 
 
 _field_types: Callable[[Any], dict[str, Any]] = cache(get_type_hints)

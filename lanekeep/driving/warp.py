@@ -32,8 +32,13 @@ class Warp:
         if source.sensor != target.sensor:
             raise LanekeepError(f"the model needs a {target.sensor} camera, and this one is {source.sensor}")
         self._map = None
-        ours, theirs = ([c.fov_deg, c.forward_m, c.up_m, c.pitch_deg] for c in (source, target))
-        if np.allclose(ours, theirs, rtol=0.005, atol=0.002) and target.has_aspect(source.width, source.height):
+        # A model whose camera was never measured is taken to be back on that camera, wherever it is.
+        if target.same_view(source) or model.rig.camera_known != "measured":
+            if not target.has_aspect(source.width, source.height):
+                raise LanekeepError(
+                    f"the camera is {source.width}x{source.height}, and the model's was {target.width}x{target.height}; "
+                    "the place of that one is unknown, so the frames cannot be warped"
+                )
             return
 
         # Shrinking first, to about the target's pixels per degree, keeps thin lines from aliasing.
@@ -44,7 +49,7 @@ class Warp:
         coverage = inside[model.preprocessing.first_row(target) :].mean()
         if coverage < model.min_coverage:
             raise LanekeepError(
-                f"the camera ({_describe(source)}) sees {coverage:.0%} of the model's view ({_describe(target)}), "
+                f"the camera ({source.describe()}) sees {coverage:.0%} of the model's view ({target.describe()}), "
                 f"and the model needs {model.min_coverage:.0%}; remount the camera, or train a model for it"
             )
 
@@ -57,10 +62,3 @@ class Warp:
         warped: Pixels = np.asarray(cv2.remap(image, x, y, method, borderMode=cv2.BORDER_REPLICATE))
         warped[self._unseen] = UNSEEN
         return warped
-
-
-def _describe(camera: Camera) -> str:
-    return (
-        f"{camera.fov_deg:.0f} deg wide, {camera.forward_m:.2f} m forward, {camera.up_m:.2f} m up, "
-        f"{camera.pitch_deg:.0f} deg down"
-    )

@@ -21,11 +21,10 @@ from lanekeep.driving.warp import Warp
 from lanekeep.evaluation.episode import Episode
 from lanekeep.evaluation.metrics import Tally, summarise
 from lanekeep.evaluation.scenario import Scenario
-from lanekeep.evaluation.trial import Trial
-from lanekeep.sim.maps import map_source
+from lanekeep.sim.maps import world_source
 from lanekeep.sim.world import World
 
-LEG_KM = 2.0
+LEG_KM = 2.0  # on tape it comes to about a lap
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -37,7 +36,9 @@ class Drive:
 
     def __init__(self, world: World, scenario: Scenario, profile: Profile, pilot: Pilot | None, mode: Mode) -> None:
         self.rig = profile.rig(pilot.camera if pilot else None)
-        self.episode = Episode(world, scenario, profile, self.rig.camera, collecting=mode == "dagger")
+        self.episode = Episode(
+            world, scenario, profile, self.rig.camera, profile.arbiter.restart_every_m * (mode == "dagger")
+        )
         self.arbiter = Arbiter(profile.arbiter, profile.car, mode, scenario.seed)
         self._profile, self._pilot = profile, pilot
 
@@ -72,12 +73,13 @@ def evaluate(
     pilot: Pilot | None, scenario: Scenario, profile: Profile, advance: Advance = lambda _: None
 ) -> dict[str, Any]:
     """Scores a model, or without one the expert. A long drive is split into legs, each with its own seed."""
-    maps = map_source(scenario.map)
+    worlds = world_source(scenario.map)
     legs = [scenario.changed(seed=scenario.seed + lap, laps=1) for lap in range(scenario.laps)]
     if scenario.km:
-        leg_km = LEG_KM
+        first = worlds(scenario.seed)
+        leg_km = LEG_KM * first.scale**2
         if scenario.route != "random":  # whole laps, so that every part of the circuit counts alike
-            leg_km = Trial(World(maps(scenario.seed)), scenario, profile.car).lap_m / 1000
+            leg_km = first.course(scenario.route, scenario.side, scenario.seed).lap_m / 1000
         count = math.ceil(scenario.km / leg_km - 1e-9)
         legs = [
             scenario.changed(seed=scenario.seed + leg, km=min(leg_km, scenario.km - leg * leg_km))
@@ -85,7 +87,7 @@ def evaluate(
         ]
 
     def score(leg: Scenario, cancelled: Event) -> Tally:
-        drive = Drive(World(maps(leg.seed), leg.seed), leg, profile, pilot, "autopilot" if pilot else "expert")
+        drive = Drive(worlds(leg.seed), leg, profile, pilot, "autopilot" if pilot else "expert")
         trial, told = drive.episode.trial, 0.0
         for step, _ in enumerate(drive):
             if cancelled.is_set():

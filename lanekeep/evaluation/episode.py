@@ -10,32 +10,29 @@ from lanekeep.driving.records import Verdict
 from lanekeep.evaluation.scenario import Scenario
 from lanekeep.evaluation.trial import Trial
 from lanekeep.sim.car import SimCar
-from lanekeep.sim.look import random_look
 from lanekeep.sim.render import Renderer
 from lanekeep.sim.world import World
 
 
 class Episode:
     def __init__(
-        self, world: World, scenario: Scenario, profile: Profile, camera: Camera, collecting: bool = False
+        self, world: World, scenario: Scenario, profile: Profile, camera: Camera, restart_every_m: float = 0.0
     ) -> None:
-        """While `collecting`, the car is restarted off centre now and then, each time in a new light."""
-        self._sim, self._collecting = profile.sim, collecting
+        """With `restart_every_m`, the car is restarted off centre now and then, each time in a new light."""
+        self._world, self._sim, self._collecting = world, profile.sim, restart_every_m > 0
         self._step_ns = round(1e9 / profile.sim.rate_hz)
         self.stamp_ns = self._step_ns  # to ROS, a time of zero means that there is no clock yet
-        self.trial = Trial(world, scenario, profile.car, profile.sim.restart_every_m if collecting else 0.0)
+        self.trial = Trial(world, scenario, profile.car, restart_every_m)
         self.car = SimCar(profile.car, profile.sim, self.trial.start_pose, scenario.start.speed_mps)
         self._renderer = Renderer(world.polygons, camera)
         self._rng = np.random.default_rng([scenario.seed, 2])
-        self._look = random_look(self._rng, profile.sim.pitch_sway_deg)
+        self._look = world.look(self._rng, profile.sim.pitch_sway_deg)
 
     def render(self) -> Pixels:
         x_m, y_m, _ = pose = self.car.pose
         bumps = 0.3 * math.sin(0.11 * x_m + 0.07 * y_m) + 0.2 * math.sin(0.43 * y_m - 0.37 * x_m)
         pitch_rad = math.radians(self._sim.pitch_sway_deg * (bumps - 0.15 * self.car.accel_mps2))
-        route = self.trial.route
-        road_z = float(route.points["z"][route.index(self.trial.progress.station_m)])
-        return self._renderer.render(pose, self._look, pitch_rad, road_z)
+        return self._renderer.render(pose, self._look, pitch_rad, self.trial.road_z)
 
     def advance(self, applied: Verdict) -> None:
         self.car.step(applied.curvature, applied.speed_mps)
@@ -43,4 +40,4 @@ class Episode:
         if target := self.trial.update(self.car.pose, self._step_ns / 1e9, applied.reason):
             self.car.place(target)
             if self._collecting:
-                self._look = random_look(self._rng, self._sim.pitch_sway_deg)
+                self._look = self._world.look(self._rng, self._sim.pitch_sway_deg)

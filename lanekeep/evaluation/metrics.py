@@ -2,15 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from lanekeep.driving.geometry import Car, Pose
 from lanekeep.driving.route import Route
+from lanekeep.sim.world import ROAD_DEPARTURE_M, World
 
-DEPARTURE_M = 1.5
 INTERVENTION_M = 1.0
 INTERVENTION_COST_S = 6.0
 MIN_SPEED_SHARE = 0.9
@@ -18,17 +17,16 @@ STRAIGHT_RADIUS_M = 200.0
 GOAL = "the goal"
 SHAPES = ("straight", "left", "right")
 
-Paved = Callable[[float, float], bool]
 # Sums by (shape of the road, quantity), so that the tallies of several drives add up.
 Tally = Counter[tuple[str, str]]
 
 
 class Scorer:
-    def __init__(self, route: Route, car: Car, paved: Paved) -> None:
+    def __init__(self, route: Route, car: Car, world: World) -> None:
         self.tally: Any = Counter()
-        self._route, self._car, self._paved = route, car, paved
+        self._route, self._car, self._world = route, car, world
         bend = route.curvature(2 * car.wheelbase_m)
-        self._shapes = np.where(np.abs(bend) < 1 / STRAIGHT_RADIUS_M, 0, np.where(bend > 0, 1, 2))
+        self._shapes = np.where(np.abs(bend) * world.scale < 1 / STRAIGHT_RADIUS_M, 0, np.where(bend > 0, 1, 2))
         self._plan_mps = route.speed_plan_mps(car)
         self._expert_mps = 0.0
         self._ongoing: set[str] = set()
@@ -57,7 +55,7 @@ class Scorer:
                 if abs(wheel_m) > point["width_m"] / 2:
                     in_lane = False
                     over_divider |= bool(wheel_m / point["divider_m"] > 1)
-                    off_road |= not self._paved(x_m, y_m)
+                    off_road |= not self._world.paved(x_m, y_m)
 
         shape, tally = SHAPES[self._shapes[route.index(station_m)]], self.tally
         tally[shape, "scored_m"] += step_m
@@ -68,8 +66,8 @@ class Scorer:
         states = {
             "divider_crossings": over_divider,
             "kerb_contacts": off_road,
-            "interventions": abs(offset_m) > INTERVENTION_M,
-            "departures": abs(offset_m) > DEPARTURE_M,
+            "interventions": abs(offset_m) > INTERVENTION_M * self._world.scale,
+            "departures": abs(offset_m) > ROAD_DEPARTURE_M * self._world.scale,
         }
         ongoing = {event for event, holds in states.items() if holds}
         for event in ongoing - self._ongoing:

@@ -6,16 +6,18 @@ import random
 from lanekeep.driving.geometry import Car, Pose
 from lanekeep.driving.records import Progress, Reason
 from lanekeep.errors import LanekeepError
-from lanekeep.evaluation.metrics import DEPARTURE_M, GOAL, Scorer
+from lanekeep.evaluation.metrics import GOAL, Scorer
 from lanekeep.evaluation.scenario import Scenario
-from lanekeep.sim.routing import RUN_OUT_M, native_side, plan_route
-from lanekeep.sim.world import World
+from lanekeep.sim.routing import RUN_OUT_M
+from lanekeep.sim.world import ROAD_DEPARTURE_M, World
 
+# On a road. A tape track scales them.
 RETURN_AFTER_M = 36.0
 RETURN_WITHIN_M = 0.4
 ASTRAY_M = 12.0  # a recovery has failed for good
-STALL_S = 20.0
 MAX_ROUTE_M = 30_000.0  # a longer drive starts the route again
+
+STALL_S = 20.0
 RESTART_HEADING_DEG = 20.0
 
 
@@ -28,18 +30,17 @@ class Trial:
         """`restart_every_m` asks for seeded off-centre starts along the way, to collect recoveries."""
         self._scenario, self._car, self._restart_every_m = scenario, car, restart_every_m
         self._random = random.Random(f"starts {scenario.seed}")
-        start, road_map = scenario.start, world.road_map
-        side = native_side(road_map) if scenario.side == "map" else scenario.side
-        self.lap_m = plan_route(road_map, scenario.route, side, scenario.seed).lap_m
+        start, self._scale = scenario.start, world.scale
+        self.lap_m = world.course(scenario.route, scenario.side, scenario.seed).lap_m
         self._goal_m = scenario.km * 1000 or (math.inf if scenario.seconds else scenario.laps * self.lap_m)
-        wanted_m = min(self._goal_m, (scenario.seconds or math.inf) * car.cruise_mps, MAX_ROUTE_M)
-        self.route = plan_route(road_map, scenario.route, side, scenario.seed, start.station_m + wanted_m).route
-        self._end_m = self.route.length_m - RUN_OUT_M / 2
+        wanted_m = min(self._goal_m, (scenario.seconds or math.inf) * car.cruise_mps, MAX_ROUTE_M * world.scale)
+        self.route = world.course(scenario.route, scenario.side, scenario.seed, start.station_m + wanted_m).route
+        self._end_m = self.route.length_m - RUN_OUT_M / 2 * world.scale
         if start.station_m >= self._end_m:
             raise LanekeepError(f"the start at {start.station_m:g} m is past the route's end at {self._end_m:.0f} m")
 
-        self.side, self.done = side, False
-        self.scorer = Scorer(self.route, car, world.paved)
+        self.done = False
+        self.scorer = Scorer(self.route, car, world)
         self.scorer.tally["run", "started"] = 1
         self.covered_m = self.driven_s = self._stalled_s = 0.0
         self.progress = Progress(start.station_m, 0)
@@ -50,6 +51,10 @@ class Trial:
     @property
     def share_done(self) -> float:
         return min(max(self.covered_m / self._goal_m, self.driven_s / (self._scenario.seconds or math.inf)), 1)
+
+    @property
+    def road_z(self) -> float:
+        return float(self.route.points["z"][self.route.index(self.progress.station_m)])
 
     def update(self, pose: Pose, step_s: float, reason: Reason = Reason.NONE) -> Pose | None:
         """Judge one step. Returns where the car must be put, at rest, if it must be."""
@@ -70,28 +75,29 @@ class Trial:
         if self._recovery_m > 0:
             self._recovery_m -= step_m
             if self._recovery_m <= 0:
-                self.scorer.tally["run", "returns"] += abs(offset_m) <= RETURN_WITHIN_M
+                self.scorer.tally["run", "returns"] += abs(offset_m) <= RETURN_WITHIN_M * self._scale
         else:
             self.scorer.position(pose, station_m, offset_m, step_m, step_s)
 
-        recovery_trial = self._scenario.start.off_centre
+        recovery_trial, road_offset_m = self._scenario.start.off_centre, abs(offset_m) / self._scale
         if self.share_done > 1 - 1e-9:
             self._end(GOAL)
         elif self._stalled_s > STALL_S:
             self._end(f"no progress for {STALL_S:g} s" + (f" (the guard's reason: {reason.text})" if reason else ""))
-        elif recovery_trial and abs(offset_m) > ASTRAY_M:
-            self._end(f"an offset over {ASTRAY_M:g} m")
+        elif recovery_trial and road_offset_m > ASTRAY_M:
+            self._end(f"an offset over {ASTRAY_M * self._scale:.3g} m")
         elif station_m >= self._end_m:
             return self._place(0.0)
-        elif not recovery_trial and abs(offset_m) > (ASTRAY_M if self._recovery_m > 0 else DEPARTURE_M):
+        elif not recovery_trial and road_offset_m > (ASTRAY_M if self._recovery_m > 0 else ROAD_DEPARTURE_M):
             return self.put_back()
         elif self.covered_m >= self._restart_at_m:
             self._restart_at_m = self._next_restart_m()
             return self._restart()
         return None
 
-    def put_back(self) -> Pose:
-        return self._place(self._furthest_m)
+    def put_back(self, further_m: float = 0.0) -> Pose:
+        self.covered_m += further_m
+        return self._place(min(self._furthest_m + further_m, self._end_m))
 
     def _end(self, cause: str) -> None:
         self.done = True
@@ -100,7 +106,7 @@ class Trial:
     def _place(self, station_m: float, offset_m: float = 0.0, heading_deg: float = 0.0, speed_mps: float = 0.0) -> Pose:
         self._middle = self.route.pose(station_m).moved(0.0, offset_m, math.radians(heading_deg))
         self._furthest_m = station_m
-        self._recovery_m = RETURN_AFTER_M if offset_m or heading_deg else 0.0
+        self._recovery_m = RETURN_AFTER_M * self._scale if offset_m or heading_deg else 0.0
         self.scorer.tally["run", "recoveries"] += self._recovery_m > 0
         self.scorer.start(speed_mps)
         self.progress = Progress(station_m, self.progress.teleports + 1)

@@ -1,6 +1,5 @@
 """DAgger in the built-in simulator: rounds of collect, train and evaluate, all in one process."""
 
-import json
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,16 +10,15 @@ from pydantic import Field
 
 from lanekeep.data.dataset import Dataset, write_dataset
 from lanekeep.data.labelling import cut_cause, labels_of
-from lanekeep.driving.geometry import Camera
 from lanekeep.driving.pilot import Pilot
 from lanekeep.driving.profile import Profile
 from lanekeep.errors import LanekeepError
 from lanekeep.evaluation.closed_loop import Advance, Drive, evaluate, in_parallel
 from lanekeep.evaluation.scenario import Scenario
-from lanekeep.files import staged
+from lanekeep.files import staged, write_json
 from lanekeep.settings import Settings
-from lanekeep.sim.maps import map_source
-from lanekeep.sim.roads import RoadMap
+from lanekeep.sim.maps import world_source
+from lanekeep.sim.names import is_tape
 from lanekeep.sim.world import World
 from lanekeep.training.recipe import Recipe
 from lanekeep.training.trainer import train
@@ -39,7 +37,7 @@ class DaggerPlan(Settings):
     rounds: int = Field(3, ge=1, le=100)
     frames: int = Field(12_000, ge=100, le=10**6, description="Samples that each round adds")
     epochs: int = Field(6, ge=1, description="Passes over all the data so far, each round")
-    km: float = Field(1.0, gt=0, description="Distance that each round is scored over, on each map")
+    km: float = Field(1.0, gt=0, description="Distance that each round is scored over on each map; a tenth on tape")
 
 
 Stage = Callable[[str], Advance]  # announces a stage, and gives the function that reports its progress
@@ -56,8 +54,11 @@ def run_dagger(
     """The first round's driver is the disturbed expert; each later one's is the model before it."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise LanekeepError(f"{folder} exists already and is never overwritten; choose another name")
-    sources = {name: map_source(name) for name in plan.maps}
-    profile = profile.changed(camera=(profile.camera or Camera()).changed(sensor=recipe.preprocessing.sensor))
+    if len(set(map(is_tape, plan.maps))) > 1:
+        raise LanekeepError("tape tracks and roads need different cars, so one run cannot have both")
+    sources = {name: world_source(name) for name in plan.maps}
+    profile = profile.changed(camera=profile.rig(None).camera.changed(sensor=recipe.preprocessing.sensor))
+    km = plan.km * (0.1 if is_tape(plan.maps[0]) else 1)
     datasets: list[Dataset] = []
     rounds: list[dict[str, Any]] = []
     pilot = None
@@ -74,14 +75,13 @@ def run_dagger(
         )
         pilot = Pilot.load(here / "model.onnx", profile.car)
         scores = {
-            name: evaluate(pilot, plan.scenario.changed(map=name, km=plan.km), profile, stage(f"round {number}: score"))
+            name: evaluate(pilot, plan.scenario.changed(map=name, km=km), profile, stage(f"round {number}: score"))
             for name in sources
         }
         rounds.append({"round": number, "frames": sum(map(len, datasets)), "scores": scores})
         with staged(folder / "model.onnx") as scratch:
             shutil.copyfile(here / "model.onnx", scratch)
-        with staged(folder / "rounds.json") as scratch:
-            scratch.write_text(json.dumps(rounds, indent=2) + "\n", encoding="utf-8")
+        write_json(folder / "rounds.json", rounds)
         on_round(rounds[-1])
     return folder / "model.onnx"
 
@@ -90,7 +90,7 @@ def _collect(
     folder: Path,
     number: int,
     plan: DaggerPlan,
-    maps: Sequence[Callable[[int], RoadMap]],
+    maps: Sequence[Callable[[int], World]],
     profile: Profile,
     pilot: Pilot | None,
     advance: Advance,
@@ -101,15 +101,15 @@ def _collect(
         with write_dataset(path) as writer:
             while wanted:
                 seed, before = seed + 1, wanted
-                road_map = maps[seed % len(maps)](seed)
+                world = maps[seed % len(maps)](seed)
                 scenario = plan.scenario.changed(seed=seed, seconds=EPISODE_S)
-                drive = Drive(World(road_map, seed), scenario, profile, pilot, "dagger")
-                writer.use_rig(drive.rig, road_map.name)
+                drive = Drive(world, scenario, profile, pilot, "dagger")
+                writer.use_rig(drive.rig, world.name)
                 for step, (moment, frame) in enumerate(drive):
                     if cancelled.is_set():
                         raise LanekeepError("interrupted")
                     slowed = moment.expert and moment.expert.speed_mps < 0.8 * profile.car.cruise_mps
-                    if step % (KEEP_EVERY_IN_TURNS if moment.guidance.turn or slowed else KEEP_EVERY):
+                    if step % (KEEP_EVERY_IN_TURNS if abs(moment.guidance.turn) > 0 or slowed else KEEP_EVERY):
                         continue
                     if cause := cut_cause(moment, profile.car):
                         writer.cut[cause] += 1
@@ -119,8 +119,8 @@ def _collect(
                         if not (wanted := wanted - 1):
                             break
                 if wanted == before:
-                    raise LanekeepError(f"a drive on {road_map.name} gave no sample: {dict(writer.cut)} were cut")
-                writer.end_source(f"{road_map.name} with seed {seed}")
+                    raise LanekeepError(f"a drive on {world.name} gave no sample: {dict(writer.cut)} were cut")
+                writer.end_source(f"{world.name} with seed {seed}")
         return Dataset.open(path)
 
     return in_parallel(collect_part, range(PARTS))

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanekeep.driving.preprocess import ROAD_LINE_RGB, ROAD_RGB
+from lanekeep.sim.lens import Lens
 from lanekeep.sim.mesh import Material
 
 TEXELS = 256
 LEVELS = 9
-TEXTURES = ("grain", "blotches", "slabs", "bricks", "windows", "clouds")
+TEXTURES = ("grain", "blotches", "slabs", "bricks", "windows", "clouds", "planks")
 
 # CARLA's CityScapes palette, as from 0.9.14.
 _TERRAIN, _PAVEMENT, _VEGETATION = (152, 251, 152), (244, 35, 232), (107, 142, 35)
@@ -46,6 +47,7 @@ class Look(NamedTuple):
     haze_rgb: NDArray[np.float32]
     haze_m: float  # distance at which half of the colour is haze
     pitch_rad: float  # error in the camera's mounting
+    lens: Lens | None = None
 
 
 def random_look(rng: np.random.Generator, pitch_sway_deg: float = 0.0) -> Look:
@@ -117,6 +119,10 @@ def textures() -> NDArray[np.float32]:
         0.7 * noise(0.8) - 1.0 * ((v % 8 < 1) | ((u + v // 8 * 8) % 16 < 1)),
         0.2 * noise(1.2) - 1.0 * ((u % 64 > 32) & (v % 64 > 22) & (v % 64 < 54)),
         noise(1.6).clip(-0.2) * 1.5,
+        # Boards, each with a tone of its own and a grain that runs along it.
+        rng.uniform(-0.3, 0.3, (16, 2))[v // 16, (u + v // 16 * 77) % TEXELS // 128]
+        + 2.0 * cv2.blur(noise(0.3), (25, 1))
+        - 0.6 * (v % 16 < 1),
     ]
     packed = np.zeros((len(TEXTURES), LEVELS, TEXELS**2), np.float32)
     for index, pattern in enumerate(patterns):

@@ -6,8 +6,20 @@ from pathlib import Path
 from lanekeep.errors import LanekeepError
 from lanekeep.files import read_limited
 from lanekeep.sim.generate import STYLES, generate_opendrive
+from lanekeep.sim.names import is_tape
 from lanekeep.sim.opendrive import MAX_MAP_BYTES, parse_opendrive
 from lanekeep.sim.roads import RoadMap
+from lanekeep.sim.tape import TapeWorld
+from lanekeep.sim.world import RoadWorld, World
+
+
+def world_source(name: str) -> Callable[[int], World]:
+    """From a seed to a world. The seed always decides the scenery, and the layout unless the name fixes it."""
+    if is_tape(name):
+        number = name.strip().partition(":")[2]
+        return lambda seed: TapeWorld(int(number or seed), seed)
+    maps = map_source(name)
+    return lambda seed: RoadWorld(maps(seed), seed)
 
 
 def map_source(name: str) -> Callable[[int], RoadMap]:
@@ -25,5 +37,5 @@ def map_source(name: str) -> Callable[[int], RoadMap]:
     elif path.suffix or path.is_file():
         fixed = parse_opendrive(read_limited(path, MAX_MAP_BYTES, "map"), path.name)
     else:
-        raise LanekeepError(f"map {name!r} is neither an .xodr file nor one of {', '.join(STYLES)}")
+        raise LanekeepError(f"map {name!r} is neither an .xodr file nor one of {', '.join(STYLES)}, tape")
     return lambda _seed: fixed

@@ -6,6 +6,7 @@ import numpy as np
 
 from lanekeep.driving.geometry import Camera, Pixels, Pose
 from lanekeep.sim import raster
+from lanekeep.sim.lens import through
 from lanekeep.sim.look import CLASS_RGB, Look, textures
 from lanekeep.sim.mesh import Polygons
 
@@ -52,4 +53,4 @@ class Renderer:
         rgb = np.empty((camera.height, camera.width, 3), np.uint8)
         air = np.array([*look.haze_rgb, 1 / look.haze_m, look.shadow])
         raster.shade(rgb, self._ids.view(np.uint64), self._shaders, textures(), air)
-        return rgb
+        return through(look.lens, rgb, to_pixels) if look.lens else rgb

@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import Field, PositiveInt
 
 from lanekeep.driving.preprocess import Preprocessing
+from lanekeep.driving.profile import Rig
 from lanekeep.errors import LanekeepError
 from lanekeep.files import shipped
 from lanekeep.settings import Settings
@@ -21,6 +22,8 @@ class Augmentation(Settings):
     brightness: float = Field(0.3, ge=0, lt=1, description="Largest change of gain, as a share")
     colour: float = Field(0.1, ge=0, lt=1, description="Largest change of one channel's gain")
     narrow_view: float = Field(0.15, ge=0, le=1, description="Share that shows only what a narrower camera would see")
+    narrowest: float = Field(0.75, gt=0.2, le=1, description="The narrowest of those lenses, as a share of the angle")
+    least_coverage: float = Field(0.33, gt=0, le=0.9, description="The least share of the view that such a camera sees")
 
 
 class Recipe(Settings):
@@ -36,6 +39,10 @@ class Recipe(Settings):
     speed_weight: float = Field(0.1, ge=0, description="Weight of the speed loss beside the steering loss")
     validation_share: float = Field(0.1, ge=0, le=0.5)
     stretch_s: float = Field(10.0, gt=0, description="Frames are held out in stretches of this length")
+
+
+def recipe_for(rig: Rig) -> str:
+    return "mask" if rig.camera.sensor == "segmentation" else "picar" if rig.car.is_small else "default"
 
 
 def load_recipe(name: str) -> Recipe:

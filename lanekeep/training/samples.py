@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from lanekeep.data.dataset import Dataset
 from lanekeep.driving.geometry import Camera, Pixels
 from lanekeep.driving.model import HEADS
-from lanekeep.driving.preprocess import prepare
+from lanekeep.driving.preprocess import fit, prepare
 from lanekeep.driving.records import CODES
 from lanekeep.driving.warp import UNSEEN, view_in
 from lanekeep.errors import LanekeepError
 from lanekeep.training.recipe import Recipe
 
-NARROW_COVERAGE = 0.33
 GAP_S = 0.5  # training frames this close to a held-out one would leak it
 
 Indices = NDArray[np.intp]
@@ -43,13 +42,13 @@ def _narrow_views(camera: Camera, recipe: Recipe) -> list[Pixels]:
     uniform, views = np.random.default_rng(0).uniform, []
     for _ in range(48):
         other = camera.changed(
-            fov_deg=max(camera.fov_deg * uniform(0.75, 1.0), 10),
+            fov_deg=max(camera.fov_deg * uniform(recipe.augmentation.narrowest, 1.0), 10),
             forward_m=camera.forward_m + camera.up_m * uniform(-0.1, 0.4),
             up_m=camera.up_m * uniform(0.65, 1.0),
-            pitch_deg=camera.pitch_deg - uniform(-3, 12),
+            pitch_deg=min(max(camera.pitch_deg - uniform(-3, 12), -45), 89),
         )
         inside = view_in(other, camera)[1]
-        if inside[recipe.preprocessing.first_row(camera) :].mean() > 0.9 * NARROW_COVERAGE:
+        if inside[recipe.preprocessing.first_row(camera) :].mean() > 0.9 * recipe.augmentation.least_coverage:
             views.append(inside.astype(np.uint8))
     return views
 
@@ -58,7 +57,8 @@ class Samples:
     def __init__(self, datasets: Sequence[Dataset], recipe: Recipe) -> None:
         self.rig, self._datasets, self._recipe = datasets[0].info.rig, datasets, recipe
         for data in datasets:
-            if differing := self.rig.camera.differences(data.info.rig.camera):
+            if not self.rig.camera.same_view(data.info.rig.camera):
+                differing = self.rig.camera.differences(data.info.rig.camera)
                 raise LanekeepError(f"{data.path} has another camera than {datasets[0].path}: {differing}")
         if self.rig.camera.sensor != recipe.preprocessing.sensor:
             raise LanekeepError(
@@ -108,10 +108,10 @@ class Samples:
 
         pixels = np.empty((len(indices), *steps.shape), np.uint8)
         for k, (owner, row) in enumerate(zip(self._owner[indices], self._row[indices], strict=True)):
-            frame = self._datasets[owner].frame(row)
+            frame = fit(self._datasets[owner].frame(row), self.rig.camera)
             if recolour is not None:
                 frame = np.asarray(cv2.transform(frame, recolour[k]))
-            if rng and rng.random() < changes.narrow_view:
+            if rng and self._views and rng.random() < changes.narrow_view:
                 view = self._views[rng.integers(len(self._views))]
                 frame = np.asarray(cv2.copyTo(frame, view, np.full_like(frame, UNSEEN)))
             image = prepare(frame, self.rig.camera, steps)

@@ -18,7 +18,7 @@ from lanekeep.files import check_writable
 from lanekeep.training.export import export, load_weights
 from lanekeep.training.network import normalised, pilotnet
 from lanekeep.training.recipe import Recipe
-from lanekeep.training.samples import NARROW_COVERAGE, Batch, Indices, Samples
+from lanekeep.training.samples import Batch, Indices, Samples
 
 MIN_HEAD_FRAMES = 10  # a head that saw fewer counts as untrained
 MAX_VALIDATION_FRAMES = 4096
@@ -64,7 +64,7 @@ def train(
         rig=samples.rig,
         preprocessing=recipe.preprocessing,
         trained_heads=tuple(head for head in HEADS if head in trained),
-        min_coverage=NARROW_COVERAGE if recipe.augmentation.narrow_view else FULL_COVERAGE,
+        min_coverage=recipe.augmentation.least_coverage if recipe.augmentation.narrow_view else FULL_COVERAGE,
         speed_known="measured" if has_speed else "unknown",
         recipe=recipe.model_dump(mode="json"),
         seed=seed,

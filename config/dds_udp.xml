@@ -1,0 +1,11 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- For Fast DDS: this process takes its messages over UDP only. lanekeep_nodes/discovery.py says why. -->
+<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
+  <participant profile_name="lanekeep_udp" is_default_profile="true">
+    <rtps>
+      <defaultUnicastLocatorList>
+        <locator><udpv4/></locator>
+      </defaultUnicastLocatorList>
+    </rtps>
+  </participant>
+</profiles>

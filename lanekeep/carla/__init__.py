@@ -1,0 +1,1 @@
+"""What driving in CARLA needs beyond topics. Its signs and units exist only here and in the adapter."""

@@ -1,0 +1,1 @@
+"""The PiCar's hardware. Servo pulses and duties exist only here."""

@@ -1,0 +1,49 @@
+"""The graph on a real model car."""
+
+import os
+
+from lanekeep.data import topics
+from lanekeep.errors import LanekeepError
+from lanekeep.picar.boards import load_car_profile
+from lanekeep.picar.camera import kind_of
+from lanekeep_nodes import parameters as p
+from lanekeep_nodes.discovery import NETWORK, is_open
+from lanekeep_nodes.graph import Graph
+from lanekeep_nodes.options import PicarOptions
+from lanekeep_nodes.planning import Plan, load_pilot, own_profile
+
+
+def picar_graph(options: PicarOptions) -> Graph:
+    # A video shows a floor that is not in front of the car, so it drives no motor, and needs no arming.
+    replay = bool(options.camera) and kind_of(options.camera) == "video"
+    profile = load_car_profile(own_profile(options), "none" if replay else options.board)
+    capture = profile.capture.changed(source=options.camera or None)
+    if kind_of(capture.source) == "video":
+        unlatched = profile.guard.changed(start_armed=True, latch_faults=False)
+        profile, replay = profile.changed(picar=profile.picar.changed(board="none"), guard=unlatched), True
+    if options.network:
+        os.environ[NETWORK] = "1"
+
+    expert = options.expert
+    if expert == "auto":
+        expert = "none" if options.mode == "autopilot" else "tape" if replay else "joy"
+    elif expert == "none" and options.mode != "autopilot":
+        raise LanekeepError(f"{options.mode} mode needs the expert joy or tape")
+    plan = Plan(options, profile, load_pilot(options.model or "picar"), expert)
+    car, image = plan.profile.car, p.CameraTopic(topic=topics.COMPRESSED.name, compressed=True, reliable=True)
+    nodes = plan.shared_nodes(image, lockstep=False, has_route=False)
+    nodes["camera"] = p.CameraParameters(capture=capture, rig=plan.rig)
+    if expert == "tape":
+        nodes["follower"] = profile.follower
+    if not replay:
+        nodes["console"] = p.ConsoleParameters(link_timeout_s=profile.gamepad.timeout_s)
+        # Whoever arms a car from afar must be able to stop it, so their gamepad's messages are the heartbeat.
+        needs = {"commands": expert == "joy", "required": expert == "joy" or is_open()}
+        gamepad = profile.gamepad.changed(device="" if is_open() else None)
+        nodes["human"] = p.HumanParameters(**dict(gamepad), **needs, car=car)
+    run = {"seconds": options.seconds, "score_file": options.score}
+    if profile.picar.board == "twist":
+        nodes |= {"twist": p.TwistParameters(**run, twist=profile.twist), "twist_watchdog": profile.twist}
+    else:
+        nodes["picar"] = p.PicarParameters(**run, car=car, picar=profile.picar)
+    return Graph(nodes, use_sim_time=False)

@@ -1,0 +1,89 @@
+"""What every vehicle's graph has. What can be known to be wrong is refused here, before a node starts."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from lanekeep import __version__
+from lanekeep.data.topics import IMAGE
+from lanekeep.driving.pilot import Pilot, find_model
+from lanekeep.driving.profile import Profile
+from lanekeep.driving.warp import Warp
+from lanekeep.errors import LanekeepError
+from lanekeep.files import check_writable, refuse_existing
+from lanekeep.settings import Settings
+from lanekeep_nodes import parameters as p
+from lanekeep_nodes.options import NO_MODEL, DriveOptions, RunOptions
+
+
+def load_pilot(model: str) -> Pilot | None:
+    return None if model.lower() == NO_MODEL else Pilot.load(model)
+
+
+def own_profile(options: RunOptions) -> Path | None:
+    return Path(options.vehicle) if options.vehicle else None
+
+
+class Plan:
+    def __init__(self, options: RunOptions, profile: Profile, pilot: Pilot | None, expert: str) -> None:
+        self.options, self.profile, self.pilot, self._expert = options, profile.at_speed(options.speed), pilot, expert
+        self.rig = self.profile.rig(pilot.camera if pilot else None)
+        self.human = expert in ("joy", "manual")
+        if pilot:
+            Warp(self.rig.camera, pilot.info)
+        elif options.mode == "autopilot":
+            raise LanekeepError("autopilot mode needs a model; without one, use the mode expert or dagger")
+        if options.record:
+            refuse_existing(Path(options.record))
+            check_writable(Path(options.record))
+        if options.score:
+            check_writable(Path(options.score))
+
+    def referee(self, options: DriveOptions) -> dict[str, Any]:
+        """Off-centre restarts are for the scripted expert: they would throw a person about."""
+        if self.human and options.fast:
+            raise LanekeepError("a person drives in real time, so that expert does not go with fast")
+        collecting = options.mode == "dagger" and not self.human
+        return {
+            "fast": options.fast,
+            "restart_every_m": self.profile.arbiter.restart_every_m * collecting,
+            "score_file": options.score,
+            "scenario": options.scenario,
+            "car": self.profile.car,
+            "camera": self.rig.camera,
+        }
+
+    def shared_nodes(self, image: p.CameraTopic, lockstep: bool, has_route: bool = True) -> dict[str, Settings]:
+        options, profile, car = self.options, self.profile, self.profile.car
+        # Bags get shared, so they name files without the folders of this machine.
+        told = options.model_dump(exclude={"record", "vehicle", "score", "host"})
+        told |= {key: Path(told[key]).name for key in ("map", "town", "model", "camera") if key in told}
+        settings = profile.model_dump(exclude={"capture": {"source"}})
+        session = json.dumps({"lanekeep": __version__, "options": told, "profile": settings})
+        nodes: dict[str, Settings] = {
+            "arbiter": p.ArbiterParameters(
+                **dict(profile.arbiter),
+                mode=options.mode,
+                seed=options.seed,
+                has_policy=self.pilot is not None,
+                has_expert=self._expert != "none",
+                human=self.human,
+                guided=has_route or self._expert == "tape",
+                car=car,
+            ),
+            "guard": p.GuardParameters(**dict(profile.guard), lockstep=lockstep, car=car),
+            "recorder": p.RecorderParameters(
+                **dict(profile.recorder), bag=options.record, image=image, session=session
+            ),
+        }
+        if has_route:
+            nodes["expert"] = p.ExpertParameters(commands=not self.human)
+        if self._expert == "joy":
+            nodes["human"] = p.HumanParameters(**dict(profile.gamepad), car=car)
+        if self.pilot:
+            model, early = str(find_model(self.pilot.name)), has_route and image.topic != IMAGE.name
+            nodes["preprocess"] = p.PreprocessParameters(
+                model=model, wait_for_rig=True, wait_for_frame=early, image=image
+            )
+            nodes["pilot"] = p.PilotParameters(model=model, guided=has_route, car=car)
+        return nodes

@@ -1,0 +1,2 @@
+std_msgs/Header header
+int32[] crossed_lane_markings

@@ -1,0 +1,4 @@
+uint64 frame
+float32 fixed_delta_seconds
+bool synchronous_mode
+bool synchronous_mode_running
