@@ -84,6 +84,8 @@ def _picar(report: _Report, pilot: "Pilot", vehicle: Path | None, camera: str | 
     from lanekeep.picar.boards import load_car_profile
     from lanekeep_nodes.picar import doctor
 
+    profile = load_car_profile(vehicle, "none")
+
     def nodes_load() -> str:
         try:
             for module in ("picar.motors", "picar.camera", "recorder", "guard"):
@@ -97,7 +99,6 @@ def _picar(report: _Report, pilot: "Pilot", vehicle: Path | None, camera: str | 
         profile = load_car_profile(vehicle)
         return doctor.board(profile)
 
-    profile = load_car_profile(vehicle, "none")
     report.check("nodes", nodes_load)
     if hardware:
         report.check("I2C", board)

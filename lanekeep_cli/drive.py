@@ -1,12 +1,13 @@
 import json
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from lanekeep.errors import LanekeepError
 from lanekeep_cli import options as o
+from lanekeep_nodes.graph import Graph, Placed
 
 
 def drive(
@@ -52,8 +53,6 @@ def drive(
 ) -> None:
     """Drive through the ROS 2 graph, and print the score."""
     from lanekeep.files import check_writable, write_json
-    from lanekeep_nodes.carla.graph import carla_objects
-    from lanekeep_nodes.options import CarlaOptions
     from lanekeep_nodes.supervisor import missing_ros, run_graph
 
     chosen = o.given(model=model, mode=mode, expert=expert, record=record, vehicle=vehicle, fast=fast, seed=seed)
@@ -62,23 +61,28 @@ def drive(
     chosen |= o.given(start=o.given(offset_m=start_offset, heading_deg=start_heading) or None)
     chosen |= o.given(camera=camera, board=board, network=network)
     if write_objects:
+        from lanekeep_nodes.carla.graph import carla_objects
+        from lanekeep_nodes.options import CarlaOptions
+
         write_json(write_objects, carla_objects(CarlaOptions.parse(chosen, "")))
         return
     if fault := next(missing_ros(), None):
         raise LanekeepError(str(fault))
-    from lanekeep_nodes.vehicles import VEHICLES
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
 
-    kind, build = VEHICLES[name.value]
-    if foreign := sorted(chosen.keys() - kind.model_fields.keys()):
-        raise LanekeepError(f"`drive {name.value}` has no use for --{foreign[0]}")
+    from lanekeep.picar.terminal import terminal
+
     if json_file:
         check_writable(json_file)
-
     with tempfile.TemporaryDirectory() as scratch:
         score_file = Path(scratch) / "score.json"
-        graph = build(kind.parse(chosen | {"score": str(score_file)}, ""))
+        # Planning loads NumPy, OpenCV and the model: 45 MiB that this process would hold for the whole drive.
+        with ProcessPoolExecutor(1, get_context("fork")) as planner:
+            graph = Placed(planner.submit(_plan, name.value, chosen | {"score": str(score_file)}).result())
         print(f"Starting the graph in {graph.namespace}. Ctrl-C stops it.", flush=True)
-        interrupted = run_graph(graph)
+        with terminal():  # which a killed console cannot put back itself
+            interrupted = run_graph(graph)
         if not score_file.exists():
             return
         score = json.loads(score_file.read_bytes())
@@ -89,3 +93,12 @@ def drive(
         write_json(json_file, score)
     if not score["completed"] and not interrupted:
         raise LanekeepError(f"the drive ended early: {score.get('ended_by')}")
+
+
+def _plan(vehicle: str, chosen: dict[str, Any]) -> Graph:
+    from lanekeep_nodes.vehicles import VEHICLES
+
+    kind, build = VEHICLES[vehicle]
+    if foreign := sorted(chosen.keys() - kind.model_fields.keys()):
+        raise LanekeepError(f"`drive {vehicle}` has no use for --{foreign[0]}")
+    return build(kind.parse(chosen, ""))

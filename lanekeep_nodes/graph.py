@@ -6,10 +6,13 @@ import os
 import socket
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lanekeep.errors import LanekeepError
-from lanekeep.settings import Settings
+from lanekeep_nodes.discovery import NETWORK, keep_private
+
+if TYPE_CHECKING:
+    from lanekeep.settings import Settings
 
 MAX_GRAPHS = 32
 
@@ -28,38 +31,51 @@ class Include(NamedTuple):
     package: str
     file: str
     arguments: dict[str, str]
+    files: dict[str, object] = {}  # arguments that name a file, with the JSON that it holds
 
 
 class Graph:
-    """Holds its namespace and its files until it is released."""
+    """Plain values, so that the process that starts it need not load what planned it."""
 
-    def __init__(self, nodes: dict[str, Settings], use_sim_time: bool) -> None:
+    def __init__(self, nodes: "dict[str, Settings]", use_sim_time: bool, frugal: bool = False) -> None:
+        """A `frugal` graph records in the driver's process, which saves a car 45 MiB."""
+        self.parameters = {name: {"use_sim_time": use_sim_time, **node.model_dump()} for name, node in nodes.items()}
         self.includes: list[Include] = []
+        self.network = False
+        self.hosts = {process: [name for name in names if name in nodes] for process, names in PROCESSES.items()}
+        if frugal:
+            self.hosts["driver"] += self.hosts.pop("recorder")
+
+
+class Placed:
+    """A graph with its namespace and its files, which it holds until it is released."""
+
+    def __init__(self, graph: Graph) -> None:
+        if graph.network:
+            os.environ[NETWORK] = "1"
+        keep_private()
         self.namespace, self._claim = _claim_namespace()
-        self._names, self._folder = list(nodes), tempfile.TemporaryDirectory(prefix="lanekeep-")
-        tree = {
-            f"{self.namespace}/{name}": {"ros__parameters": {"use_sim_time": use_sim_time, **settings.model_dump()}}
-            for name, settings in nodes.items()
-        }
-        self._parameters = self.write("parameters.yaml", tree)  # JSON is YAML whose strings stay strings
-        # Two simulators must not share a clock.
-        self._own_clock = "sim" in nodes and self.namespace != "/lanekeep"
-
-    def write(self, name: str, content: object) -> str:
-        path = Path(self._folder.name) / name
-        path.write_text(json.dumps(content, ensure_ascii=False, indent=1), encoding="utf-8")
-        return str(path)
-
-    def processes(self) -> dict[str, list[str]]:
-        """Each process's arguments for lanekeep_nodes.host."""
-        shared = ["--graph", ",".join(self._names), "--ros-args", "--params-file", self._parameters]
-        shared += ["-r", f"__ns:={self.namespace}", *["-r", f"/clock:={self.namespace}/clock"] * self._own_clock]
-        hosted = {process: [name for name in names if name in self._names] for process, names in PROCESSES.items()}
-        return {process: names + shared for process, names in hosted.items() if names}
+        self._folder = tempfile.TemporaryDirectory(prefix="lanekeep-")
+        tree = {f"{self.namespace}/{name}": {"ros__parameters": values} for name, values in graph.parameters.items()}
+        shared = ["--graph", ",".join(graph.parameters), "--ros-args", "-r", f"__ns:={self.namespace}"]
+        shared += ["--params-file", self._write("parameters.yaml", tree)]  # JSON is YAML whose strings stay strings
+        if "sim" in graph.parameters and self.namespace != "/lanekeep":  # two simulators must not share a clock
+            shared += ["-r", f"/clock:={self.namespace}/clock"]
+        # Each process's arguments for lanekeep_nodes.host.
+        self.processes = {process: names + shared for process, names in graph.hosts.items() if names}
+        self.includes = [
+            Include(package, file, given | {key: self._write(f"{key}.json", value) for key, value in files.items()})
+            for package, file, given, files in graph.includes
+        ]
 
     def release(self) -> None:
         self._claim.close()
         self._folder.cleanup()
+
+    def _write(self, name: str, content: object) -> str:
+        path = Path(self._folder.name) / name
+        path.write_text(json.dumps(content, ensure_ascii=False, indent=1), encoding="utf-8")
+        return str(path)
 
 
 def _claim_namespace() -> tuple[str, socket.socket]:

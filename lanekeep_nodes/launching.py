@@ -16,8 +16,7 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_ros.actions import Node
 
 from lanekeep.errors import LanekeepError
-from lanekeep_nodes.discovery import keep_private
-from lanekeep_nodes.graph import Graph
+from lanekeep_nodes.graph import Placed
 from lanekeep_nodes.parameters import flattened, nested
 from lanekeep_nodes.vehicles import VEHICLES
 
@@ -30,9 +29,7 @@ def describe(vehicle: str) -> LaunchDescription:
         # launch takes any argument in silence, and a misspelt `record` would cost the user their drive.
         given = dict(word.split(":=", 1) for word in context.argv if ":=" in word)
         given |= {key: context.launch_configurations[key] for key in defaults}
-        graph = build(kind.parse(nested(given), "launch arguments"))
-        keep_private()
-        return _actions(graph)
+        return _actions(Placed(build(kind.parse(nested(given), "launch arguments"))))
 
     arguments = [
         DeclareLaunchArgument(key, default_value=str(value), description=text)
@@ -41,12 +38,12 @@ def describe(vehicle: str) -> LaunchDescription:
     return LaunchDescription([*arguments, OpaqueFunction(function=start)])
 
 
-def _actions(graph: Graph) -> list[Any]:
+def _actions(graph: Placed) -> list[Any]:
     from ament_index_python import get_package_share_path
 
     nodes = {
         name: Node(package="lanekeep", executable="lanekeep_host", exec_name=name, arguments=words, output="screen")
-        for name, words in graph.processes().items()
+        for name, words in graph.processes.items()
     }
 
     def ended(event: Any, context: Any) -> list[Any]:
@@ -65,6 +62,6 @@ def _actions(graph: Graph) -> list[Any]:
             PythonLaunchDescriptionSource(str(next(get_package_share_path(package).rglob(file)))),
             launch_arguments=arguments.items(),
         )
-        for package, file, arguments in graph.includes
+        for package, file, arguments, _ in graph.includes
     ]
     return [RegisterEventHandler(OnProcessExit(on_exit=ended)), *nodes.values(), *(GroupAction([i]) for i in includes)]

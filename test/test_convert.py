@@ -13,7 +13,7 @@ from lanekeep.data.convert import convert
 from lanekeep.data.labelling import WINDOW
 from lanekeep.data.recording import BackgroundBag
 from lanekeep.driving.geometry import Camera
-from lanekeep.driving.profile import Rig
+from lanekeep.driving.profile import RecorderSettings, Rig
 
 BAG, OUT = Path("bag"), Path("dataset")
 
@@ -92,7 +92,7 @@ def test_rosbags_reads_our_bags_and_the_metadata_is_humbles():
 
 
 def test_frames_that_never_reach_the_recorder_are_counted():
-    bag = BackgroundBag(BAG, "/lanekeep", topics.IMAGE, "{}", 1)
+    bag = BackgroundBag(BAG, "/lanekeep", topics.IMAGE, "{}", 1, RecorderSettings())
     for number in range(1, 21):
         bag.add(topics.CAMERA_INFO, number, b"")
         if number not in (1, 7, 8, 15):  # the first is from before the recorder had found the camera

@@ -93,6 +93,9 @@ class BackgroundBag:
                 if time.monotonic() >= flush_at_s:
                     flush_at_s = time.monotonic() + FLUSH_S
                     self._writer.flush()
-                    self.disk_is_low = not has_room(self._writer.path, self._limits)
+                    if not has_room(self._writer.path, self._limits):
+                        self._writer.close()  # here, where a slow card holds nobody up
+                        self.disk_is_low = True
+                        return
         except Exception as error:  # `check` raises it in the node's thread
             self._error = error

@@ -14,7 +14,7 @@ from lanekeep.files import shipped
 from lanekeep.settings import Settings
 
 Known = Literal["measured", "nominal", "unknown"]
-_KNOWN = Field("measured", description="measured, nominal (an estimate) or unknown")
+_KNOWN: Known = Field("measured", description="measured, nominal (an estimate) or unknown")
 
 
 class Rig(Settings):

@@ -36,8 +36,8 @@ class Warp:
         if target.same_view(source) or model.rig.camera_known != "measured":
             if not target.has_aspect(source.width, source.height):
                 raise LanekeepError(
-                    f"the camera is {source.width}x{source.height}, and the model's was {target.width}x{target.height}; "
-                    "the place of that one is unknown, so the frames cannot be warped"
+                    f"the camera is {source.width}x{source.height}, and the model's was {target.width}x{target.height}"
+                    "; the place of that one is unknown, so the frames cannot be warped"
                 )
             return
 

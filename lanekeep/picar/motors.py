@@ -36,7 +36,7 @@ class Motors:
         hardware = self.hardware
         aimed = [servo for servo in (hardware.pan, hardware.tilt) if servo.channel >= 0]
         self.stop()
-        servos = [servo.channel for servo in (hardware.steering, *aimed)]
+        servos = [hardware.steering.channel, *(servo.channel for servo in aimed)]
         self.chip.configure(servos, hardware.motor_channels, hardware.motor_hz)
         for servo in aimed:
             self._pulse(servo.channel, servo.pulse_us)

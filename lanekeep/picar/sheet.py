@@ -32,7 +32,8 @@ def measure(bgr: Pixels, square_m: float) -> dict[str, float]:
     """The camera's fov_deg, up_m and pitch_deg."""
     height, width, _ = bgr.shape
     inner = COLUMNS - 1, ROWS - 1
-    found, corners = cv2.findChessboardCornersSB(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), inner, cv2.CALIB_CB_EXHAUSTIVE)
+    grey = cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)
+    found, corners = cv2.findChessboardCornersSB(grey, inner, flags=cv2.CALIB_CB_EXHAUSTIVE)
     if not found:
         raise LanekeepError("the camera does not see the whole sheet; move it nearer or further, and out of any glare")
     board = np.zeros((math.prod(inner), 3), np.float32)

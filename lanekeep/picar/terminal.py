@@ -16,6 +16,9 @@ class Terminal:
         self._file, self._unread = file, b""
         self.answered_s = -float("inf")
 
+    def take_keys(self) -> None:
+        tty.setcbreak(self._file)  # which also drops what was typed ahead, so that no early Enter arms the car
+
     def ask(self) -> None:
         with suppress(OSError):  # a full buffer is a stalled link, which the missing answer shows
             os.write(self._file, ASK)
@@ -44,12 +47,12 @@ def terminal() -> Iterator[Terminal | None]:
             yield None
             return
         before = termios.tcgetattr(file)
-        tty.setcbreak(file)  # which also drops what was typed ahead, so that no early Enter arms the car
         try:
             yield Terminal(file)
         finally:
             with suppress(termios.error):
-                termios.tcflush(file, termios.TCIFLUSH)
-                termios.tcsetattr(file, termios.TCSANOW, before)
+                if termios.tcgetattr(file) != before:
+                    termios.tcflush(file, termios.TCIFLUSH)
+                    termios.tcsetattr(file, termios.TCSANOW, before)
     finally:
         os.close(file)

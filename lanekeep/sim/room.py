@@ -1,6 +1,7 @@
 """What is around a tape track: floor, walls, rugs and furniture, and their colours."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def room(track: Floats, rng: np.random.Generator) -> Polygons:
     start, end = feet[:, :-1].reshape(-1, 2), feet[:, 1:].reshape(-1, 2)
     tint = np.where(rng.random((len(start), 1)) < 0.3, rng.uniform(0.15, 1.2, (len(start), 3)), 1.0)
 
-    def boxes(count: int, half_m: tuple[float, float], clear_m: float) -> Floats:
+    def boxes(count: int | np.integer, half_m: tuple[float, float], clear_m: float) -> Floats:
         """Outlines of rectangles that keep off the track."""
         angle = rng.uniform(0, math.pi, count)
         along = np.stack([np.cos(angle), np.sin(angle)], axis=1)
@@ -68,7 +69,7 @@ def room_look(rng: np.random.Generator, pitch_sway_deg: float) -> Look:
     while np.linalg.norm(tape - floor) < MIN_TAPE_CONTRAST:
         tape = near(_TAPES[rng.integers(len(_TAPES))])
     plaster = near((215, 210, 195))
-    table = dict.fromkeys(Material, (plaster, "blotches", 0.15, 4.0)) | {
+    table: dict[Material, Any] = dict.fromkeys(Material, (plaster, "blotches", 0.15, 4.0)) | {
         Material.TERRAIN: (floor, *pattern),
         Material.WHITE: (tape, "grain", 0.12, 0.5),
         Material.PATCH: (rng.uniform(30, 220, 3), "grain", 0.5, 0.8),

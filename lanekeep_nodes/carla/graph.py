@@ -62,9 +62,9 @@ def carla_graph(options: CarlaOptions) -> Graph:
             "fixed_delta_seconds": "0.05",
             "ego_vehicle_role_name": options.role,
         }
-        objects = {"objects_definition_file": graph.write("objects.json", carla_objects(options))}
+        objects: dict[str, object] = {"objects_definition_file": carla_objects(options)}
         graph.includes = [
-            Include("carla_spawn_objects", "carla_spawn_objects.launch.py", objects),
+            Include("carla_spawn_objects", "carla_spawn_objects.launch.py", {}, objects),
             Include("carla_ros_bridge", "carla_ros_bridge.launch.py", link),
         ]
     return graph

@@ -90,7 +90,7 @@ class CameraNode(LanekeepNode[CameraParameters]):
 
     def _on_image(self, message: Any) -> None:
         try:
-            bgr = np.asarray(cv2.cvtColor(to_rgb(message), cv2.COLOR_RGB2BGR))
+            bgr: Pixels = np.asarray(cv2.cvtColor(to_rgb(message), cv2.COLOR_RGB2BGR))
         except LanekeepError as error:
             raise BadMessageError(error) from None
         stamp_ns, now_ns = topics.stamp_of(message), self.get_clock().now().nanoseconds

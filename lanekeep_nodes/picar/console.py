@@ -24,6 +24,7 @@ class ConsoleNode(LanekeepNode[ConsoleParameters]):
         self._asked_s, self._reason = 0.0, "disarmed"
         self.subscribe(topics.REASON, self._on_reason)
         if self._terminal:
+            self._terminal.take_keys()
             self.every(TICK_S, self._tick)
 
     def begin(self) -> None:

@@ -1,13 +1,11 @@
 """The graph on a real model car."""
 
-import os
-
 from lanekeep.data import topics
 from lanekeep.errors import LanekeepError
 from lanekeep.picar.boards import load_car_profile
 from lanekeep.picar.camera import kind_of
 from lanekeep_nodes import parameters as p
-from lanekeep_nodes.discovery import NETWORK, is_open
+from lanekeep_nodes.discovery import is_open
 from lanekeep_nodes.graph import Graph
 from lanekeep_nodes.options import PicarOptions
 from lanekeep_nodes.planning import Plan, load_pilot, own_profile
@@ -21,8 +19,7 @@ def picar_graph(options: PicarOptions) -> Graph:
     if kind_of(capture.source) == "video":
         unlatched = profile.guard.changed(start_armed=True, latch_faults=False)
         profile, replay = profile.changed(picar=profile.picar.changed(board="none"), guard=unlatched), True
-    if options.network:
-        os.environ[NETWORK] = "1"
+    network = options.network or is_open()
 
     expert = options.expert
     if expert == "auto":
@@ -38,12 +35,14 @@ def picar_graph(options: PicarOptions) -> Graph:
     if not replay:
         nodes["console"] = p.ConsoleParameters(link_timeout_s=profile.gamepad.timeout_s)
         # Whoever arms a car from afar must be able to stop it, so their gamepad's messages are the heartbeat.
-        needs = {"commands": expert == "joy", "required": expert == "joy" or is_open()}
-        gamepad = profile.gamepad.changed(device="" if is_open() else None)
+        needs = {"commands": expert == "joy", "required": expert == "joy" or network}
+        gamepad = profile.gamepad.changed(device="" if network else None)
         nodes["human"] = p.HumanParameters(**dict(gamepad), **needs, car=car)
     run = {"seconds": options.seconds, "score_file": options.score}
     if profile.picar.board == "twist":
         nodes |= {"twist": p.TwistParameters(**run, twist=profile.twist), "twist_watchdog": profile.twist}
     else:
         nodes["picar"] = p.PicarParameters(**run, car=car, picar=profile.picar)
-    return Graph(nodes, use_sim_time=False)
+    graph = Graph(nodes, use_sim_time=False, frugal=True)
+    graph.network = network
+    return graph
