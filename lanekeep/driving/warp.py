@@ -9,6 +9,7 @@ from lanekeep.driving.model import ModelInfo
 from lanekeep.driving.preprocess import fit
 from lanekeep.errors import LanekeepError
 
+MAX_SCALE = 4  # between the cameras' heights
 UNSEEN = 112  # the grey that stands where the other camera does not see
 
 
@@ -41,6 +42,11 @@ class Warp:
                 )
             return
 
+        if not 1 / MAX_SCALE < source.up_m / target.up_m < MAX_SCALE:
+            raise LanekeepError(
+                f"the model is for a car of another size: its camera is {target.up_m:.2f} m up, "
+                f"and this one {source.up_m:.2f} m"
+            )
         # Shrinking first, to about the target's pixels per degree, keeps thin lines from aliasing.
         factor = max(int(source.focal_px / target.focal_px / 1.4), 1)
         self._source = source.changed(width=round(source.width / factor), height=round(source.height / factor))

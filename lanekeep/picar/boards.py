@@ -26,7 +26,9 @@ def calibration_path() -> Path:
 
 def stock_profile(board: Board) -> Profile:
     profile = load_profile("picar")
-    return Profile.load(shipped(f"config/boards/{board}.yaml"), "profile").over(profile) if board in CHIPS else profile
+    if board in CHIPS:
+        profile = Profile.load(shipped(f"config/boards/{board}.yaml"), "profile").over(profile)
+    return profile.changed(picar=profile.picar.changed(board=board))
 
 
 def load_car_profile(own: Path | None = None, board: Board = "auto", optional: bool = False) -> Profile:

@@ -10,6 +10,7 @@ from lanekeep.errors import LanekeepError
 
 COLUMNS, ROWS, SQUARE_MM = 8, 5, 30
 PAGE_MM = 279, 210  # fits both A4 and Letter
+STRETCH = 3  # a low camera sees the squares about this much wider than high
 MAX_ERROR = 0.004  # of the picture's width
 
 
@@ -32,10 +33,12 @@ def measure(bgr: Pixels, square_m: float) -> dict[str, float]:
     """The camera's fov_deg, up_m and pitch_deg."""
     height, width, _ = bgr.shape
     inner = COLUMNS - 1, ROWS - 1
-    grey = cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)
-    found, corners = cv2.findChessboardCornersSB(grey, inner, flags=cv2.CALIB_CB_EXHAUSTIVE)
+    tall = cv2.resize(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), None, fx=1, fy=STRETCH, interpolation=cv2.INTER_CUBIC)
+    found, corners = cv2.findChessboardCorners(tall, inner)
     if not found:
         raise LanekeepError("the camera does not see the whole sheet; move it nearer or further, and out of any glare")
+    corners = cv2.cornerSubPix(tall, corners, (7, 7), (-1, -1), (cv2.TERM_CRITERIA_COUNT, 30, 0))
+    corners[..., 1] = (corners[..., 1] + 0.5) / STRETCH - 0.5
     board = np.zeros((math.prod(inner), 3), np.float32)
     board[:, :2] = np.mgrid[: inner[0], : inner[1]].T.reshape(-1, 2) * square_m
     guess = np.array([[0.6 * width, 0, (width - 1) / 2], [0, 0.6 * width, (height - 1) / 2], [0, 0, 1]])
