@@ -68,6 +68,7 @@ setup(
         "ros": on_linux_pc(ROS_WHEELS),
         "ros-build": on_linux_pc(BUILD_WHEELS),
         "train": requirements("train.txt"),
+        "hub": ["huggingface-hub>=0.30"],
         "test": requirements("test.txt"),
     },
     entry_points={

@@ -1,4 +1,4 @@
-"""800x600 frames at 20 Hz from a free-running stand-in bridge, driven on and recorded: `carla_recording.py [SECONDS]`."""
+"""800x600 frames at 20 Hz from a stand-in bridge, driven on and recorded: `carla_recording.py [SECONDS]`."""
 
 import sys
 import time
@@ -23,7 +23,9 @@ with started("--free-running", "--map", "country", command=standin):
 stamps = {"/carla/hero/rgb_front/image": [], "/lanekeep/camera/camera_info": [], "/lanekeep/pilot/command": []}
 file = next(Path("bag").glob("*.mcap"))
 with file.open("rb") as stream:
-    for _, channel, _, message in make_reader(stream, decoder_factories=[DecoderFactory()]).iter_decoded_messages(stamps):
+    for _, channel, _, message in make_reader(stream, decoder_factories=[DecoderFactory()]).iter_decoded_messages(
+        stamps
+    ):
         stamps[channel.topic].append(stamp_of(message))
 images, due, answered = stamps.values()
 gaps = round((images[-1] - images[0]) / 50e6) + 1 - len(images)

@@ -17,7 +17,11 @@ class ReportedError(LanekeepError):
     """The cause has been printed already."""
 
 
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
 def one_line(error: BaseException | str) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return " ".join(str(error).split())
+    return printable(" ".join(str(error).split()))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,11 @@ def shipped(relative: str) -> Path:
         if (root / "package.xml").is_file():
             return root / relative
     raise LanekeepError("this installation of lanekeep lacks its share/lanekeep folder; install it again")
+
+
+def natural(name: str) -> list[str | int]:
+    """A key that sorts 2 before 10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def read_limited(path: Path, limit_bytes: int, what: str) -> bytes:

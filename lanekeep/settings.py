@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -33,9 +33,9 @@ class Settings(BaseModel):
             if key in clean:
                 raise ValueError(f"{key} is given twice")
             kind = cls.model_fields[key].annotation
-            if isinstance(value, bool) and kind in (int, float):
+            if isinstance(value, bool) and {int, float} & {kind, *get_args(kind)}:
                 raise ValueError(f"{key} should be a number, not {value}")
-            is_choice = get_origin(kind) is Literal and isinstance(value, str)
+            is_choice = Literal in map(get_origin, (kind, *get_args(kind))) and isinstance(value, str)
             clean[key] = value.strip().lower() if is_choice else value
         return clean
 

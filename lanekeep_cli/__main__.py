@@ -8,14 +8,30 @@ import typer
 
 from lanekeep import __version__
 from lanekeep.errors import LanekeepError, ReportedError, one_line
-from lanekeep_cli import calibrate, convert, dagger, deploy, doctor, drive, evaluate, stop, train
+from lanekeep_cli import (
+    adopt,
+    calibrate,
+    convert,
+    dagger,
+    deploy,
+    doctor,
+    drive,
+    evaluate,
+    exclude,
+    inspect,
+    pull,
+    push,
+    stop,
+    train,
+)
 
 # Typer takes this class from Click or from its own copy of it, by version, and exports only a subclass.
 _UsageError: Any = typer.BadParameter.__base__
-_EXTRAS = {"torch": "train", "onnx": "train"}
+_EXTRAS = {"torch": "train", "onnx": "train", "huggingface_hub": "hub"}
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for module in (drive, convert, train, evaluate, dagger, calibrate, deploy, stop, doctor):
+_EXPERIMENT = drive, convert, inspect, exclude, train, evaluate, dagger
+for module in (*_EXPERIMENT, adopt, push, pull, calibrate, deploy, stop, doctor):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
 

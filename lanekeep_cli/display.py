@@ -1,12 +1,16 @@
 """Progress on standard error, and results on standard output."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
+
+from lanekeep.errors import printable
 
 _ROWS = (
     ("distance, km", "km", ".2f"),
@@ -38,18 +42,53 @@ def stages() -> Iterator[Callable[[str], Callable[[float], None]]]:
         yield stage
 
 
+def say(*lines: str) -> None:
+    """Names from other people's files are shown as text, and never reach the terminal as its own codes."""
+    for line in lines:
+        print(printable(line))
+
+
+def bars(counts: Sequence[int]) -> str:
+    return "".join(" .:-=+*#"[math.ceil(7 * count / max(counts))] for count in counts)
+
+
+def leave_report(asked: Path | None, name: str, write: Callable[[Path], None]) -> None:
+    """One that nobody asked for is no reason to fail."""
+    try:
+        write(asked or Path(name))
+    except OSError as error:
+        if asked:
+            raise
+        say(f"No report was written ({error.strerror}); --html names another place.")
+    else:
+        say(f"Report: {asked or name}")
+
+
+def _print_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*head, box=None)
+    for column in table.columns[1:]:
+        column.justify = "right"
+    for row in rows:
+        table.add_row(*row)
+    Console().print(table)
+
+
+def print_open_loop(score: dict[str, Any]) -> None:
+    from lanekeep.reports import open_loop as report
+
+    _print_table(report.HEAD, report.rows(score))
+    say(report.verdict(score), *report.unit_lines(score), *score["notes"])
+    say("The worst frames:", *(f"  {report.frame_words(worst)}" for worst in score["worst"][:5]))
+
+
 def print_score(score: dict[str, Any]) -> None:
     if score["km"] is None:  # a real car, which does not know where it is
         stops = ", ".join(f"{reason} ({count})" for reason, count in score["stops"].items())
         print(f"The car moved for {score['moving_s']:.0f} s.{f' It was stopped by: {stops}.' * bool(stops)}")
         return
-    table = Table("", "all", *_COLUMNS.values(), box=None)
-    for column in table.columns[1:]:
-        column.justify = "right"
-    for label, key, form in _ROWS:
-        values = (part[key] for part in (score, *(score[shape] for shape in _COLUMNS)))
-        table.add_row(label, *("-" if value is None else format(value, form) for value in values))
-    Console().print(table)
+    parts = [score, *(score[shape] for shape in _COLUMNS)]
+    rows = ([label, *("-" if p[key] is None else format(p[key], form) for p in parts)] for label, key, form in _ROWS)
+    _print_table(["", "all", *_COLUMNS.values()], rows)
     if "starts" in score:
         from lanekeep.evaluation.metrics import headline
 

@@ -1,13 +1,18 @@
+from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
+from lanekeep.errors import LanekeepError
 from lanekeep_cli import options as o
 
 
 def evaluate(
     model: Annotated[str, Argument(metavar="MODEL", help="An ONNX file, a shipped model such as road, or expert.")],
     map_name: o.Map = None,
+    dataset: Annotated[
+        Path | None, Option("--dataset", metavar="DATASET", help="Score it against these labels instead, open loop.")
+    ] = None,
     route: o.Route = None,
     side: o.Side = None,
     km: o.Km = None,
@@ -19,8 +24,16 @@ def evaluate(
     start_speed: o.StartSpeed = None,
     vehicle: o.Vehicle = None,
     json_file: o.Json = None,
+    html: o.Html = None,
 ) -> None:
-    """Score a model in closed loop, in the built-in simulator and without ROS."""
+    """Score a model without ROS: in closed loop in the built-in simulator, or on a dataset."""
+    if dataset:
+        if o.given(map=map_name, route=route, side=side, km=km, laps=laps, vehicle=vehicle):
+            raise LanekeepError("--dataset goes without the options of a drive, such as --map")
+        _on_dataset(model, dataset, json_file, html)
+        return
+    if html:
+        raise LanekeepError("--html goes with --dataset")
     from lanekeep.driving.pilot import Pilot
     from lanekeep.driving.profile import load_profile
     from lanekeep.evaluation import closed_loop
@@ -43,3 +56,23 @@ def evaluate(
     print_score(score)
     if json_file:
         write_json(json_file, score)
+
+
+def _on_dataset(model: str, dataset: Path, json_file: Path | None, html: Path | None) -> None:
+    from lanekeep.data.dataset import Dataset
+    from lanekeep.driving.pilot import Pilot
+    from lanekeep.evaluation import open_loop
+    from lanekeep.files import check_writable, write_json
+    from lanekeep.reports.open_loop import write_report
+    from lanekeep_cli.display import leave_report, print_open_loop, stages
+
+    pilot, data = Pilot.load(model), Dataset.open(dataset)
+    for file in filter(None, (json_file, html)):
+        check_writable(file)
+    with stages() as stage:
+        score = open_loop.evaluate(pilot, data, stage("score"))
+    print_open_loop(score)
+    if json_file:
+        write_json(json_file, score)
+    names = Path(model).stem, dataset.resolve().name
+    leave_report(html, f"{'-on-'.join(names)}.html", lambda file: write_report(file, " on ".join(names), data, score))

@@ -46,6 +46,22 @@ StartAt = Annotated[float | None, Option(metavar="M", help="Start this far along
 StartOffset = Annotated[float | None, Option(metavar="M", help="Start left (+) or right (-) of the lane's centre.")]
 StartHeading = Annotated[float | None, Option(metavar="DEG", help="Start turned to the left (+) or right (-).")]
 StartSpeed = Annotated[float | None, Option(metavar="M/S", help="Start at this speed, rather than at rest.")]
+Unit = Annotated[
+    str | None,
+    Option("--unit", metavar="UNIT", help="Of the steering: lock (-1 to 1), deg, rad, servo (45 to 135) or curvature."),
+]
+Positive = Annotated[str | None, Option(metavar="SIDE", help="Where a larger value steers: left or right.")]
+Straight = Annotated[float | None, Option(metavar="VALUE", help="The value for straight on, if it is not the unit's.")]
+FullLock = Annotated[float | None, Option(metavar="VALUE", help="How far full lock is from that, in the same unit.")]
+AnyVehicle = Annotated[
+    str | None,
+    Option("--vehicle", metavar="FILE", help="The car and camera as a profile, or only its size: picar or sim."),
+]
+Html = Annotated[Path | None, Option("--html", metavar="FILE", help="Where the report goes. Default: here, by name.")]
+
+
+def pairs(text: str) -> dict[str, str]:
+    return {key: value for key, _, value in (pair.partition("=") for pair in text.replace(",", " ").split())}
 
 
 def given(**options: Any) -> dict[str, Any]:

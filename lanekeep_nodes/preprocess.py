@@ -12,7 +12,7 @@ from lanekeep_nodes.base import BadMessageError, LanekeepNode, image_topic
 from lanekeep_nodes.messages import image_message, rig_from
 from lanekeep_nodes.parameters import PreprocessParameters
 
-_ENCODINGS = {"rgb": "rgb8", "yuv": "8UC3", "mask": "mono8", "mask_lines": "mono8"}
+_ENCODINGS = {"rgb": "rgb8", "bgr": "bgr8", "yuv": "8UC3"}
 
 
 class PreprocessNode(LanekeepNode[PreprocessParameters]):
@@ -41,7 +41,9 @@ class PreprocessNode(LanekeepNode[PreprocessParameters]):
             prepared = prepare(self._warp(to_rgb(message)), self._camera, self._steps)
         except LanekeepError as error:
             raise BadMessageError(error) from None
-        self._output.publish(image_message(topics.stamp_of(message), prepared, _ENCODINGS[self._steps.colour]))
+        self._output.publish(
+            image_message(topics.stamp_of(message), prepared, _ENCODINGS.get(self._steps.colour, "mono8"))
+        )
         self.counts["frames"] += 1
         self.problem = ""
 

@@ -62,7 +62,7 @@ def _end(children: dict[str, "subprocess.Popen[bytes]"], grace_s: float) -> None
         child.send_signal(signal.SIGTERM if name in PROCESSES else signal.SIGINT)
         child.send_signal(signal.SIGCONT)
         try:
-            child.wait(grace_s if name in PROCESSES else 2 * GRACE_S)
+            child.wait(grace_s if name in PROCESSES and name != "watchdog" else 2 * GRACE_S)
         except subprocess.TimeoutExpired:
             child.kill()
             child.wait()

@@ -8,10 +8,11 @@ from bags import frame_messages, write_bag
 from rosbags.rosbag2 import Reader
 
 from lanekeep import Dataset, LanekeepError
-from lanekeep.data import topics
+from lanekeep.data import bag_writer, topics
 from lanekeep.data.convert import convert
 from lanekeep.data.labelling import WINDOW
 from lanekeep.data.recording import BackgroundBag
+from lanekeep.data.sources.source import ImportOptions
 from lanekeep.driving.geometry import Camera
 from lanekeep.driving.profile import RecorderSettings, Rig
 
@@ -44,7 +45,7 @@ def test_labels_are_the_experts_and_pair_by_stamp_whatever_the_order():
 def test_the_window_is_cut_and_can_be_cut_anew(window, cut):
     write_bag(BAG, frames(range(100), takeover_at=20))
     before = (BAG / "bag_0.mcap").read_bytes()
-    dataset = convert([BAG], OUT, window)
+    dataset = convert([BAG], OUT, ImportOptions(stabilization=window))
     assert kept(dataset) == [*range(20), *range(20 + cut, 100)]
     (source,) = dataset.info.sources
     assert (source.cut.get(WINDOW, 0), source.cut_recoveries) == (cut, min(cut, 10))
@@ -78,7 +79,59 @@ def test_a_bag_that_was_never_closed_converts_up_to_its_last_flush():
         file.write(b"\x06\xff\xff\0\0\0\0\0\0half a chunk")
     dataset = convert([BAG], OUT)
     assert kept(dataset) == list(range(50))
-    assert dataset.info.sources[0].notes == ("bag_0.mcap was cut short",)
+    assert dataset.info.sources[0].notes == (
+        "bag_0.mcap was cut short, or is damaged; what comes before that was read",
+    )
+
+
+def test_a_damaged_chunk_costs_only_its_own_frames():
+    writer = write_bag(BAG, frames(range(10)), close=False)
+    start = (BAG / "bag_0.mcap").stat().st_size
+    for numbers in (range(10, 20), range(20, 30)):
+        for message in frames(numbers):
+            writer.write(*message)
+        writer.flush()
+    writer.close()
+    with (BAG / "bag_0.mcap").open("r+b") as file:
+        file.seek(start + 200)
+        file.write(b"rubbish")
+    dataset = convert([BAG], OUT)
+    assert kept(dataset) == [*range(10), *range(20, 30)]
+    assert "a damaged chunk" in dataset.info.sources[0].notes[0]
+
+
+def test_a_long_recording_is_split_into_files_that_read_as_one(monkeypatch):
+    monkeypatch.setattr(bag_writer, "FLUSHES_A_FILE", 1)
+    writer = write_bag(BAG, [], close=False)
+    for number in range(12):
+        for message in frames([number]):
+            writer.write(*message)
+        writer.flush()
+    writer.close()
+    assert kept(convert([BAG], OUT)) == list(range(12))
+    with Reader(BAG) as reader:
+        assert (len(list(reader.messages())), len(list(BAG.glob("*.mcap")))) == (74, 13)
+
+
+def test_frames_can_be_kept_apart_in_time():
+    write_bag(BAG, frames(range(100)))
+    assert kept(convert([BAG], OUT, ImportOptions(spacing=1.0))) == [0, 20, 40, 60, 80]
+
+
+@pytest.mark.parametrize("frames_late", [3, -2])
+def test_labels_can_be_shifted_by_a_lag(frames_late):
+    write_bag(BAG, frames(range(20)) + frames(range(10)))
+    dataset = convert([BAG], OUT, ImportOptions(lag=frames_late / 20))
+    numbers = [n for count in (20, 10) for n in range(count) if 0 <= n + frames_late < count]
+    assert dataset.frames[:, 0, 0, 0].tolist() == numbers
+    assert dataset.curvature * 1000 == pytest.approx(np.array(numbers) + frames_late)
+
+
+def test_a_dataset_too_large_to_map_gives_the_same_frames(monkeypatch):
+    write_bag(BAG, frames(range(5)))
+    monkeypatch.setattr("lanekeep.data.dataset.MAX_MAPPED_BYTES", 0)
+    dataset = convert([BAG], OUT)
+    assert (kept(dataset), dataset.frame(-1)[0, 0, 0]) == ([0, 1, 2, 3, 4], 4)
 
 
 def test_rosbags_reads_our_bags_and_the_metadata_is_humbles():

@@ -93,7 +93,9 @@ def test_services_parameters_and_diagnostics_in_real_time(observer):
 
     with started("drive", "sim", "--json", "score.json") as drive:
         observer.until(lambda: speed() > 1)
-        assert {status.name for report in diagnostics for status in report.status} == {f"/lanekeep/{n}" for n in NODES}
+        observer.until(
+            lambda: {s.name for each in diagnostics for s in each.status} == {f"/lanekeep/{n}" for n in NODES}
+        )
         for node in NODES:
             names = observer.call(f"{node}/list_parameters", ListParameters).result.names
             ours = [name for name in names if name not in ("use_sim_time", "start_type_description_service")]

@@ -1,4 +1,5 @@
 import os
+import resource
 import signal
 import sys
 from pathlib import Path
@@ -69,6 +70,19 @@ def test_a_killed_recorder_leaves_all_but_its_last_second(observer):
         os.kill(hosts(drive)["recorder"], signal.SIGKILL)
         drive.wait(30)
     assert "was cut short" in lanekeep("convert", "bag", "-o", "data")
+    (source,) = Dataset.open("data").info.sources
+    assert source.frames + sum(source.cut.values()) >= status[-1][1].written - 20
+
+
+def test_a_recorder_whose_disk_fills_up_leaves_all_but_its_last_second(observer):
+    status = observer.listen(topics.RECORDING, Recording)
+    with started("drive", "sim", "--record", "bag") as drive:
+        observer.until(lambda: status and status[-1][1].written > 40)
+        room = Path("bag/bag_0.mcap").stat().st_size + 500_000  # a write then fails halfway, as on a full disk
+        resource.prlimit(hosts(drive)["recorder"], resource.RLIMIT_FSIZE, (room, room))
+        observer.until(lambda: drive.poll() is not None)
+        assert (drive.returncode, "recording to bag failed" in drive.communicate()[0]) == (1, True)
+    lanekeep("convert", "bag", "-o", "data")
     (source,) = Dataset.open("data").info.sources
     assert source.frames + sum(source.cut.values()) >= status[-1][1].written - 20
 

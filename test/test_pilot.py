@@ -85,7 +85,7 @@ def test_evaluate_starts_from_any_pose():
         (["evaluate", "absent.onnx"], "model absent.onnx does not exist"),
         (["evaluate", "road", "--map", "moon"], "neither an .xodr file nor one of country"),
         (["evaluate", "road", "--route", "inner"], "route: Input should be 'random'"),
-        (["evaluate", "road", "--km", "many"], "'many' is not a valid"),
+        (["evaluate", "road", "--km", "many"], "Invalid value for '--km'"),
         (["evaluate", "road", "--kms", "3"], "No such option"),
         (["convert", "absent", "-o", "out"], "absent does not exist"),
         (["train", ".", "-o", "model.onnx"], "is no dataset"),

@@ -1,130 +1,115 @@
-"""Cuts bags into a dataset. Frames and labels are paired by stamp, never by order of arrival."""
+"""Cuts sources into a dataset, a few frames at a time."""
 
-import json
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from rosbags.serde import SerdeError
-
-from lanekeep.data import topics
-from lanekeep.data.bag_reader import BagReader, Raw
 from lanekeep.data.dataset import Dataset, DatasetWriter, write_dataset
-from lanekeep.data.labelling import WINDOW, cut_cause, is_recovery, labels_of
-from lanekeep.driving.geometry import Camera, Pixels, Pose
-from lanekeep.driving.images import to_rgb
+from lanekeep.data.labelling import WINDOW
+from lanekeep.data.sources.log import SIDE_CAMERA_LOCK
+from lanekeep.data.sources.recognise import sources_in
+from lanekeep.data.sources.source import ImportOptions, Load, Reader, Sample
+from lanekeep.data.timing import shifted, spaced
+from lanekeep.driving.geometry import Camera, Pixels
 from lanekeep.driving.preprocess import fit
-from lanekeep.driving.profile import Rig
-from lanekeep.driving.records import Command, Decision, Guidance, Moment, Verdict, from_named
 from lanekeep.errors import LanekeepError
-from lanekeep.settings import check_format
+from lanekeep.parallel import THREADS
 
-# Frames that wait for their records. A busy recorder lets one topic run ahead of another, but not this far.
-MAX_WAITING = 1024
-
-_RECORDS: dict[str, tuple[str, Any]] = {
-    topics.POLICY.name: ("policy", Command),
-    topics.EXPERT.name: ("expert", Command),
-    topics.GUIDANCE.name: ("guidance", Guidance),
-    topics.DECISION.name: ("decision", Decision),
-    topics.APPLIED.name: ("applied", Verdict),
-}
+BATCH = 32  # frames that one thread decodes at a time
+AS_THEY_ARE = ImportOptions()
 
 
 def convert(
-    sources: Sequence[Path],
+    paths: Sequence[Path],
     output: Path,
-    stabilization_s: float | None = None,
+    options: ImportOptions = AS_THEY_ARE,
     advance: Callable[[float], None] = lambda _: None,
 ) -> Dataset:
-    if stabilization_s is not None and not stabilization_s >= 0:
-        raise LanekeepError(f"the stabilization window must be 0 s or more, not {stabilization_s}")
-    bags = [BagReader(source) for source in sources]
-    total_bytes = sum(bag.size_bytes for bag in bags)
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise LanekeepError("a source is named twice")
+    openers = [opener for path in paths for opener in sources_in(path, output.parent)]
     with write_dataset(output) as writer:
-        for source, bag in zip(sources, bags, strict=True):
-            recording, recoveries, told = _Recording(bag, str(source), writer), 0, 0
-            for moment, rgb in recording:
-                cause = cut_cause(moment, recording.rig.car, stabilization_s)
-                if cause:
-                    writer.cut[cause] += 1
-                    recoveries += cause == WINDOW and is_recovery(moment, recording.rig.car)
-                else:
-                    writer.add(rgb, **labels_of(moment))
-                advance((bag.read_bytes - told) / total_bytes)
-                told = bag.read_bytes
-            writer.end_source(source.resolve().name, cut_recoveries=recoveries, notes=tuple(bag.notes))
+        for opener in openers:
+            _add_source(opener(options), options, writer, lambda share: advance(share / len(openers)))
     return Dataset.open(output)
 
 
-class _Recording:
-    """The frames of a bag that lanekeep recorded, each with all that shares its stamp."""
+def _picture(load: Load, camera: Camera | None) -> Pixels | str:
+    """Or why there is none."""
+    try:
+        rgb = load()
+    except FileNotFoundError:
+        return "with a missing image"
+    except (LanekeepError, OSError):
+        return "unreadable"
+    if camera and not camera.has_aspect(rgb.shape[1], rgb.shape[0]):
+        return "of another shape than the first frame"
+    return fit(rgb, camera) if camera else rgb
 
-    rig: Rig
 
-    def __init__(self, bag: BagReader, name: str, writer: DatasetWriter) -> None:
-        self._bag, self._name, self._writer = bag, name, writer
-        self._camera: Camera | None = None
-        self._frames: dict[int, Pixels] = {}
-        self._records: dict[int, dict[str, Any]] = defaultdict(dict)
+def _decoded(samples: Iterator[Sample], camera: Camera) -> Iterable[tuple[Sample, list[Pixels | str]]]:
+    """Threads decode the next batches while this one is written."""
 
-    def __iter__(self) -> Iterator[tuple[Moment, Pixels]]:
-        messages = iter(self._bag)
-        prefix, image_topic = self._session(messages)
-        for raw in messages:
-            name = raw.topic.removeprefix(prefix)
-            if name == topics.RIG.name:
-                self.rig = Rig.parse(self._bag.decode(raw).data.encode(), f"bag {self._name}")
-                self._camera = self._writer.use_rig(self.rig, self._name)
-            elif image_topic in (name, raw.topic):
-                yield from self._image(raw)
-            elif name in _RECORDS or name == topics.ODOMETRY.name:
-                self._record(name, raw)
-        yield from self._release(0)
+    def decode(batch: list[Sample]) -> list[tuple[Sample, list[Pixels | str]]]:
+        return [
+            (
+                each,
+                [each.cut] if each.cut else [_picture(load, camera) for _, load in ((0, each.load), *each.side_views)],
+            )
+            for each in batch
+        ]
 
-    def _session(self, messages: Iterator[Raw]) -> tuple[str, str]:
-        first = next(messages, None)
-        if first is None or not first.topic.endswith(f"/{topics.SESSION.name}"):
-            found = sorted({raw.topic for raw in messages} | ({first.topic} if first else set()))
-            raise LanekeepError(f"{self._name} was not recorded by lanekeep; its topics: {', '.join(found) or 'none'}")
-        session = json.loads(self._bag.decode(first).data)
-        check_format(session.get("format"), topics.BAG_FORMAT, f"bag {self._name}")
-        return first.topic.removesuffix(topics.SESSION.name), session["image_topic"]
+    with ThreadPoolExecutor(THREADS) as pool:
+        pending = []
+        while batch := list(islice(samples, BATCH)):
+            pending.append(pool.submit(decode, batch))
+            if len(pending) > THREADS:
+                yield from pending.pop(0).result()
+        for future in pending:
+            yield from future.result()
 
-    def _image(self, raw: Raw) -> Iterator[tuple[Moment, Pixels]]:
-        try:
-            message = self._bag.decode(raw)
-            if self._camera is None:
-                raise LanekeepError("its camera is not yet known")
-            stamp_ns, rgb = topics.stamp_of(message), fit(to_rgb(message), self._camera)
-        except (LanekeepError, SerdeError):
-            self._writer.cut["unreadable"] += 1
-            return
-        newest_ns = next(reversed(self._frames), -1)
-        if stamp_ns == newest_ns:
-            self._writer.cut["repeated"] += 1
-            return
-        # After a restart of the clock, old frames must not meet new records with the same stamp.
-        yield from self._release(0 if stamp_ns < newest_ns else MAX_WAITING)
-        self._frames[stamp_ns] = rgb
 
-    def _record(self, name: str, raw: Raw) -> None:
-        try:
-            message = self._bag.decode(raw)
-            if name in _RECORDS:
-                field, kind = _RECORDS[name]
-                values = {field: from_named(kind, message.name, message.position.tolist())}
-            else:
-                values = {"pose": Pose.from_ros(message.pose.pose), "speed_mps": message.twist.twist.linear.x}
-        except (LanekeepError, SerdeError):
-            return  # its frame is then counted as lacking this record
-        known = self._records[topics.stamp_of(message)]
-        known |= values | known  # the first counts: a later stop repeats the stamp of the last frame
-        if len(self._records) > 4 * MAX_WAITING:  # records of frames that never came
-            del self._records[next(iter(self._records))]
+def _add_source(
+    reader: Reader, options: ImportOptions, writer: DatasetWriter, advance: Callable[[float], None]
+) -> None:
+    samples = spaced(shifted(reader, options.lag) if options.lag else reader, options.spacing)
+    recoveries, told = 0, 0.0
 
-    def _release(self, keep: int) -> Iterator[tuple[Moment, Pixels]]:
-        while len(self._frames) > keep:
-            stamp_ns = next(iter(self._frames))
-            yield Moment(stamp_ns, **self._records.pop(stamp_ns, {})), self._frames.pop(stamp_ns)
+    def add(sample: Sample, pictures: list[Pixels | str]) -> None:
+        nonlocal recoveries
+        recoveries += sample.cut == WINDOW and sample.recovery
+        for view, picture in zip((0.0, *(view for view, _ in sample.side_views)), pictures, strict=False):
+            if isinstance(picture, str):
+                writer.cut[picture] += 1
+                continue
+            labels, car = sample.labels, reader.rig.car
+            if view:  # it shows the road from that side of the lane
+                fraction = car.lock_fraction(labels["curvature"]) - view * SIDE_CAMERA_LOCK
+                labels = labels | {"curvature": car.curvature(min(max(fraction, -1), 1)), "view": view}
+            writer.add(picture, **labels)
+
+    for sample in samples:  # up to the first picture, which gives the camera's size
+        first = sample.cut or _picture(sample.load, None)
+        if isinstance(first, str):
+            add(sample, [first])
+            continue
+        size = Camera.parse({"width": first.shape[1], "height": first.shape[0]}, f"the first image of {reader.path}")
+        camera = writer.use_rig(reader.rig.changed(camera=size.over(reader.rig.camera)), str(reader.path))
+        add(sample, [first, *(_picture(load, camera) for _, load in sample.side_views)])
+        for count, decoded in enumerate(_decoded(samples, camera)):
+            add(*decoded)
+            if count % BATCH == 0:
+                advance(reader.share_read - told)
+                told = reader.share_read
+    writer.cut += reader.damaged
+    facts = {"kind": reader.kind, "unit": reader.unit, "time_known": reader.time_known, "dropped": reader.dropped}
+    writer.end_source(_name(reader.path), cut_recoveries=recoveries, notes=tuple(reader.notes), **facts)
+
+
+def _name(path: Path) -> str:
+    """Datasets get shared, so it has none of this machine's folders, but for one that tells like names apart."""
+    path = path.resolve()
+    usual = path.stem.lower() in ("images", "img", "tub", "data", "dataset", "driving_log", "log")
+    return os.fsencode(f"{path.parent.name}/{path.name}" if usual else path.name).decode(errors="replace")

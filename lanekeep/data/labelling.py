@@ -4,10 +4,12 @@ import math
 
 from lanekeep.driving.arbiter import inside_window
 from lanekeep.driving.geometry import Car
-from lanekeep.driving.records import Moment
+from lanekeep.driving.records import NO_COMMAND, Moment
 
 WINDOW = "in the stabilization window"
+STANDING = "at standstill or in reverse"
 STANDSTILL_SHARE = 0.02  # of the cruise speed
+TURN_LOCK = 0.2 + 1e-6  # a label beyond this share of full lock is a turn; one of exactly 0.2 is not
 RECOVERY_TRACKS = 0.15  # an offset beyond this share of the car's track is a recovery
 
 
@@ -22,7 +24,7 @@ def cut_cause(moment: Moment, car: Car, window_s: float | None = None) -> str | 
     # A car that measures no speed is taken to have the one that it was given.
     speed_mps = moment.applied.speed_mps if math.isnan(moment.speed_mps) and moment.applied else moment.speed_mps
     if speed_mps < slowest_mps or expert.speed_mps < slowest_mps:
-        return "at standstill or in reverse"
+        return STANDING
     since_s = min(decision.since_intervention_s, decision.since_disturbance_s)
     return WINDOW if (decision.stabilizing if window_s is None else inside_window(since_s, window_s)) else None
 
@@ -33,18 +35,15 @@ def is_recovery(moment: Moment, car: Car) -> bool:
 
 
 def labels_of(moment: Moment) -> dict[str, float]:
-    assert moment.expert, "such a frame is cut"
-    assert moment.decision, "such a frame is cut"
-    guidance, decision = moment.guidance, moment.decision
+    guidance, decision, expert = moment.guidance, moment.decision, moment.expert or NO_COMMAND
+    decided = ("phase", "since_intervention_s", "since_disturbance_s", "stabilizing")
     return {
         "time_s": moment.stamp_ns / 1e9,
-        "curvature": moment.expert.curvature,
-        "speed_mps": moment.expert.speed_mps,
+        "curvature": expert.curvature,
+        "speed_mps": expert.speed_mps,
         "turn": guidance.turn,
         "side": guidance.side,
-        "phase": decision.phase,
-        "since_intervention_s": decision.since_intervention_s,
-        "since_disturbance_s": decision.since_disturbance_s,
+        **{name: getattr(decision, name, math.nan) for name in decided},
         "policy_curvature": moment.policy.curvature if moment.policy else math.nan,
         "applied_curvature": moment.applied.curvature if moment.applied else math.nan,
         "measured_speed_mps": moment.speed_mps,

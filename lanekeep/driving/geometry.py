@@ -71,6 +71,12 @@ class Car(Settings):
     def lock_fraction(self, curvature: float) -> float:
         return math.atan(curvature * self.wheelbase_m) / math.radians(self.lock_deg)
 
+    def curvatures(self, lock_fractions: Floats) -> Floats:
+        return np.tan(lock_fractions * math.radians(self.lock_deg)) / self.wheelbase_m
+
+    def lock_fractions(self, curvatures: NDArray[np.floating[Any]]) -> Floats:
+        return np.arctan(curvatures.astype(float) * self.wheelbase_m) / math.radians(self.lock_deg)
+
     def pursue(self, ahead_m: float, left_m: float) -> float:
         """The curvature that takes the rear axle through a point, as far as the lock allows."""
         lock = self.max_curvature

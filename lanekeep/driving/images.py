@@ -1,5 +1,6 @@
 """ROS image messages to RGB arrays, with the same results as cv_bridge."""
 
+from contextlib import suppress
 from typing import Any
 
 import cv2
@@ -38,7 +39,7 @@ def to_rgb(message: Any) -> Pixels:
     """From a sensor_msgs Image or CompressedImage, as rclpy or rosbags gives it."""
     data = np.frombuffer(message.data, np.uint8)
     try:
-        return _decode(data, message.format) if hasattr(message, "format") else _unpack(data, message)
+        return decode_picture(data, message.format) if hasattr(message, "format") else _unpack(data, message)
     except cv2.error as error:
         raise LanekeepError(f"the image cannot be converted: {error.err}") from None
 
@@ -48,8 +49,10 @@ def _check_size(width: int, height: int) -> None:
         raise LanekeepError(f"the image is {width}x{height}; each side must be 1 to {MAX_IMAGE_SIDE} pixels")
 
 
-def _decode(data: Pixels, format_name: str) -> Pixels:
-    bgr = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION) if data.size else None
+def decode_picture(data: Pixels, format_name: str) -> Pixels:
+    bgr = None
+    with suppress(cv2.error):
+        bgr = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
     if bgr is None:
         raise LanekeepError(f"the compressed image ({format_name!r}, {data.size} bytes) cannot be decoded")
     _check_size(bgr.shape[1], bgr.shape[0])

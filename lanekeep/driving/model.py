@@ -44,10 +44,20 @@ class ModelInfo(Settings):
     data_sha256: tuple[str, ...] = ()
     validation: dict[str, float] = {}
 
+    def facts(self) -> dict[str, str]:
+        steps, error = self.preprocessing, self.validation.get("curvature_mae")
+        return self.rig.facts() | {
+            "Input": f"{steps.width}x{steps.height}, {steps.colour}, with the top {steps.crop_top:.0%} cut off",
+            "Trained heads": ", ".join(f"{turn} on the {side}" for turn, side in self.trained_heads),
+            "Speed": "not learnt" if self.speed_known == "unknown" else "learnt",
+            "Held-out error": "not measured" if error is None else f"{error:.4f} 1/m, open loop",
+            "Datasets": ", ".join(each[:12] for each in self.data_sha256[:20]) or "not known",
+        }
+
     @classmethod
     def from_metadata(cls, metadata: dict[str, str], where: str) -> "ModelInfo":
         if METADATA_KEY not in metadata:
-            raise LanekeepError(f"{where} is a foreign ONNX file: it has no lanekeep metadata")
+            raise LanekeepError(f"{where} is a foreign ONNX file: `lanekeep adopt` gives it the metadata that it lacks")
         try:
             fields = dict(json.loads(metadata[METADATA_KEY]))
         except (ValueError, TypeError, RecursionError):

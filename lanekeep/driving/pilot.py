@@ -5,6 +5,7 @@ import math
 import os
 import timeit
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -35,17 +36,21 @@ def find_model(name: str | os.PathLike[str]) -> Path:
     return path
 
 
+def open_session(model: bytes, name: str) -> Any:
+    options = onnxruntime.SessionOptions()
+    # A network this small gains little from threads, and their spinning would starve the other nodes.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    try:
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        cause = one_line(error).split(" : ")[-1]
+        raise LanekeepError(f"model {name} is not a usable ONNX file: {cause}") from None
+
+
 class Pilot:
     def __init__(self, model: bytes, name: str, car: Car | None = None) -> None:
-        options = onnxruntime.SessionOptions()
-        # A network this small gains little from threads, and their spinning would starve the other nodes.
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors share no base class
-            cause = one_line(error).split(" : ")[-1]
-            raise LanekeepError(f"model {name} is not a usable ONNX file: {cause}") from None
+        self._session = open_session(model, name)
         self.name = name
         self.info = ModelInfo.from_metadata(self._session.get_modelmeta().custom_metadata_map, f"model {name}")
         self._car = car or self.info.rig.car
@@ -80,7 +85,7 @@ class Pilot:
         column = self.column(turn, side)
         curvatures, speeds = self.outputs(prepared[None])
         curvature, speed_mps = curvatures.item(column), speeds.item(column)
-        if self.info.rig.car_known != "measured":  # then only the share of full lock means anything
+        if not self.info.rig.is_absolute:
             curvature = self._car.curvature(min(max(self.info.rig.car.lock_fraction(curvature), -1.1), 1.1))
         if self.info.speed_known == "unknown":
             speed_mps = self._car.bend_speed_mps(curvature)

@@ -4,7 +4,7 @@ from typing import Literal
 
 import cv2
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from lanekeep.driving.geometry import Camera, Pixels
 from lanekeep.errors import LanekeepError
@@ -13,16 +13,24 @@ from lanekeep.settings import Settings
 # CARLA's palette, in RGB.
 ROAD_RGB = (128, 64, 128)
 ROAD_LINE_RGB = (157, 234, 50)
+_CONVERSIONS = {"bgr": cv2.COLOR_RGB2BGR, "yuv": cv2.COLOR_RGB2YUV, "grey": cv2.COLOR_RGB2GRAY}
 
 
 class Preprocessing(Settings):
     crop_top: float = Field(0.35, ge=0, le=0.9, description="Share of the rows that is cut from the top")
+    crop_bottom: float = Field(0.0, ge=0, le=0.9, description="... and from the bottom")
     # PilotNet's unpadded, strided convolutions use every pixel only at sizes of 8n + 5.
-    width: int = Field(157, ge=61, le=1024, description="Width of the network's input")
-    height: int = Field(61, ge=61, le=1024, description="Height of the network's input")
-    colour: Literal["rgb", "yuv", "mask", "mask_lines"] = Field(
+    width: int = Field(157, ge=8, le=1024, description="Width of the network's input")
+    height: int = Field(61, ge=8, le=1024, description="Height of the network's input")
+    colour: Literal["rgb", "bgr", "yuv", "grey", "mask", "mask_lines"] = Field(
         "rgb", description="A mask is the road in white; mask_lines leaves the painted lines black"
     )
+
+    @model_validator(mode="after")
+    def _leaves_rows(self) -> "Preprocessing":
+        if self.crop_top + self.crop_bottom > 0.9:
+            raise ValueError("crop_top and crop_bottom must leave a tenth of the frame")
+        return self
 
     def first_row(self, camera: Camera) -> int:
         return round(self.crop_top * camera.height)
@@ -33,7 +41,7 @@ class Preprocessing(Settings):
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        return self.height, self.width, 1 if self.sensor == "segmentation" else 3
+        return self.height, self.width, 3 if self.colour in ("rgb", "bgr", "yuv") else 1
 
 
 def fit(rgb: Pixels, camera: Camera) -> Pixels:
@@ -54,7 +62,9 @@ def fit(rgb: Pixels, camera: Camera) -> Pixels:
 
 
 def prepare(rgb: Pixels, camera: Camera, steps: Preprocessing) -> Pixels:
-    image: cv2.typing.MatLike = fit(rgb, camera)[steps.first_row(camera) :]
+    image: cv2.typing.MatLike = fit(rgb, camera)[
+        steps.first_row(camera) : round((1 - steps.crop_bottom) * camera.height)
+    ]
     if steps.sensor == "segmentation":
         road = cv2.inRange(image, np.array(ROAD_RGB), np.array(ROAD_RGB))
         if steps.colour == "mask":
@@ -64,6 +74,6 @@ def prepare(rgb: Pixels, camera: Camera, steps: Preprocessing) -> Pixels:
     shrinks_much = image.shape[1] > 2 * steps.width or image.shape[0] > 2 * steps.height
     method = cv2.INTER_AREA if shrinks_much else cv2.INTER_LINEAR
     image = cv2.resize(image, (steps.width, steps.height), interpolation=method)
-    if steps.colour == "yuv":
-        image = cv2.cvtColor(image, cv2.COLOR_RGB2YUV)
+    if steps.colour in _CONVERSIONS:
+        image = cv2.cvtColor(image, _CONVERSIONS[steps.colour])
     return np.asarray(image, np.uint8).reshape(steps.shape)

@@ -6,10 +6,11 @@ from typing import Literal
 from pydantic import Field
 
 from lanekeep.driving.arbiter import ArbiterSettings
-from lanekeep.driving.geometry import Camera, Car
+from lanekeep.driving.geometry import Camera, Car, Floats
 from lanekeep.driving.guard import GuardSettings
 from lanekeep.driving.hardware import Capture, Hardware, TwistOutput
 from lanekeep.driving.human import GamepadSettings
+from lanekeep.errors import LanekeepError
 from lanekeep.files import shipped
 from lanekeep.settings import Settings
 
@@ -24,6 +25,36 @@ class Rig(Settings):
     camera: Camera = Camera()
     car_known: Known = _KNOWN
     camera_known: Known = _KNOWN
+    curvature_measured: bool = Field(False, description="Though the car is not, as with a yaw rate and a speed")
+
+    @property
+    def is_absolute(self) -> bool:
+        """Whether a curvature means what it says. Otherwise only its share of full lock does."""
+        return self.car_known == "measured" or self.curvature_measured
+
+    def facts(self) -> dict[str, str]:
+        camera, car = self.camera, self.car
+        place = (
+            "its place is unknown" if self.camera_known == "unknown" else f"{camera.describe()} ({self.camera_known})"
+        )
+        return {
+            "Camera": f"{camera.width}x{camera.height}, {camera.sensor}; {place}",
+            "Car": f"wheelbase {car.wheelbase_m:g} m, full lock {car.lock_deg:g} deg ({self.car_known})",
+            "Steering": "path curvature in 1/m, positive to the left",
+        }
+
+    def curvatures_on(self, other: "Rig", curvatures: Floats) -> Floats:
+        """What this rig's steering is on another."""
+        same = (self.is_absolute and other.is_absolute) or self.car == other.car
+        return curvatures if same else other.car.curvatures(self.car.lock_fractions(curvatures))
+
+    def check_same_camera(self, other: "Rig", ours: str, theirs: str) -> None:
+        """Where a camera's place is unknown, its frames' shape is all that can differ."""
+        mine, camera = self.camera, other.camera
+        if "unknown" in (self.camera_known, other.camera_known):
+            camera = mine.changed(width=camera.width, height=camera.height, sensor=camera.sensor)
+        if not mine.same_view(camera):
+            raise LanekeepError(f"{theirs} has another camera than {ours}: {mine.differences(camera)}")
 
 
 class SimSettings(Settings):
@@ -66,6 +97,7 @@ class CarlaLink(Settings):
 
 class CarlaSettings(CarlaLink):
     blueprint: str = Field("vehicle.tesla.model3", description="The car to spawn")
+    lock_deg: float = Field(63.0, gt=0, lt=80, description="What a steer of 1 gives, for a model that knows no more")
     mount: Mount | None = None  # of a running bridge's camera
 
 
@@ -100,3 +132,22 @@ def load_profile(vehicle: str, own: Path | None = None) -> Profile:
     """The shipped profile of a vehicle, with what the user's own file changes."""
     profile = Profile.load(shipped(f"config/{vehicle}.yaml"), "profile")
     return Profile.load(own, "profile").over(profile) if own else profile
+
+
+def described_rig(vehicle: str, camera: Camera | None, small: bool) -> Rig:
+    """Of data or a model that does not say. `vehicle` is a profile, a shipped one's name, or nothing."""
+    own = Profile()
+    if vehicle.strip().lower() in ("picar", "sim", "carla"):
+        small = vehicle.strip().lower() == "picar"
+    elif vehicle:
+        own = Profile.load(Path(vehicle), "profile")
+        small = own.car.is_small if "wheelbase_m" in own.car.model_fields_set else small or own.picar.board != "auto"
+    own = Profile(camera=camera).over(own) if camera else own
+    placed = own.camera is not None and {"fov_deg", "up_m", "pitch_deg"} <= own.camera.model_fields_set
+    if camera and not placed:
+        raise LanekeepError("--camera needs at least fov_deg, up_m and pitch_deg")
+    rig = own.over(load_profile("picar" if small else "sim")).rig(None)
+    sized = {"wheelbase_m", "lock_deg"} <= own.car.model_fields_set
+    return rig.changed(
+        car_known=own.car_known if sized else "nominal", camera_known=own.camera_known if placed else "unknown"
+    )

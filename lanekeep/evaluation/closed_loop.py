@@ -1,13 +1,11 @@
 """The whole graph in one process, with no ROS: the same objects in the same order, only faster."""
 
 import math
-import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from functools import cache
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any
 
 from lanekeep.driving.arbiter import Arbiter
 from lanekeep.driving.expert import RouteExpert
@@ -21,13 +19,12 @@ from lanekeep.driving.warp import Warp
 from lanekeep.evaluation.episode import Episode
 from lanekeep.evaluation.metrics import Tally, summarise
 from lanekeep.evaluation.scenario import Scenario
+from lanekeep.parallel import in_parallel
 from lanekeep.sim.maps import world_source
 from lanekeep.sim.world import World
 
 LEG_KM = 2.0  # on tape it comes to about a lap
 
-T = TypeVar("T")
-U = TypeVar("U")
 Advance = Callable[[float], None]  # told the share of the work that was just done
 
 
@@ -57,16 +54,6 @@ class Drive:
             guard.command(stamp_ns, decision.command, stamp_ns, 0.0)
             yield Moment(stamp_ns, policy, label, guidance, decision, guard.last, pose, episode.car.speed_mps), frame
             episode.advance(guard.last)
-
-
-def in_parallel(work: Callable[[T, Event], U], jobs: Sequence[T]) -> list[U]:
-    """Threads do, since rendering and inference release the GIL. `work` gives up when the event is set."""
-    cancelled = Event()
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        try:
-            return list(pool.map(lambda job: work(job, cancelled), jobs))
-        finally:
-            cancelled.set()
 
 
 def evaluate(

@@ -13,9 +13,10 @@ from lanekeep.data.labelling import cut_cause, labels_of
 from lanekeep.driving.pilot import Pilot
 from lanekeep.driving.profile import Profile
 from lanekeep.errors import LanekeepError
-from lanekeep.evaluation.closed_loop import Advance, Drive, evaluate, in_parallel
+from lanekeep.evaluation.closed_loop import Advance, Drive, evaluate
 from lanekeep.evaluation.scenario import Scenario
 from lanekeep.files import staged, write_json
+from lanekeep.parallel import in_parallel
 from lanekeep.settings import Settings
 from lanekeep.sim.maps import world_source
 from lanekeep.sim.names import is_tape

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from lanekeep.driving.preprocess import Preprocessing
 from lanekeep.driving.profile import Rig
@@ -39,6 +39,12 @@ class Recipe(Settings):
     speed_weight: float = Field(0.1, ge=0, description="Weight of the speed loss beside the steering loss")
     validation_share: float = Field(0.1, ge=0, le=0.5)
     stretch_s: float = Field(10.0, gt=0, description="Frames are held out in stretches of this length")
+
+    @model_validator(mode="after")
+    def _fits_the_network(self) -> "Recipe":
+        if min(self.preprocessing.width, self.preprocessing.height) < 61:
+            raise ValueError("PilotNet's convolutions need an input of at least 61 pixels each way")
+        return self
 
 
 def recipe_for(rig: Rig) -> str:

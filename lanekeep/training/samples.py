@@ -1,5 +1,6 @@
 """Datasets as batches: the split, the heads that each frame trains, and augmentation."""
 
+import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,9 @@ Indices = NDArray[np.intp]
 Values = NDArray[np.float32]
 
 _HEAD_TURNS, _HEAD_SIDES = np.array([[CODES[turn], CODES[side]] for turn, side in HEADS]).T
+
+
+log = logging.getLogger(__name__)
 
 
 class Batch(NamedTuple):
@@ -55,11 +59,10 @@ def _narrow_views(camera: Camera, recipe: Recipe) -> list[Pixels]:
 
 class Samples:
     def __init__(self, datasets: Sequence[Dataset], recipe: Recipe) -> None:
-        self.rig, self._datasets, self._recipe = datasets[0].info.rig, datasets, recipe
+        best = max(datasets, key=lambda data: (data.info.rig.camera_known != "unknown", data.info.rig.is_absolute))
+        self.rig, self._datasets, self._recipe = best.info.rig, datasets, recipe
         for data in datasets:
-            if not self.rig.camera.same_view(data.info.rig.camera):
-                differing = self.rig.camera.differences(data.info.rig.camera)
-                raise LanekeepError(f"{data.path} has another camera than {datasets[0].path}: {differing}")
+            self.rig.check_same_camera(data.info.rig, str(best.path), str(data.path))
         if self.rig.camera.sensor != recipe.preprocessing.sensor:
             raise LanekeepError(
                 f"{datasets[0].path} has {self.rig.camera.sensor} frames, "
@@ -68,7 +71,14 @@ class Samples:
         self.labels = np.concatenate([data.labels for data in datasets])
         self._owner = np.concatenate([np.full(len(data), number) for number, data in enumerate(datasets)])
         self._row = np.concatenate([np.arange(len(data)) for data in datasets])
-        self._views = _narrow_views(self.rig.camera, recipe) if recipe.augmentation.narrow_view else []
+        own = (data.info.rig.curvatures_on(self.rig, data.curvature.astype(float)) for data in datasets)
+        self.labels["curvature"] = np.concatenate(list(own))
+        narrowed = recipe.augmentation.narrow_view and self.rig.camera_known == "measured"
+        self.views = _narrow_views(self.rig.camera, recipe) if narrowed else []
+        # On a road, a mirrored frame shows the oncoming lane, and only its side keeps it from teaching that.
+        self._mirror = recipe.augmentation.mirror * (np.isfinite(self.labels["side"]) | self.rig.car.is_small)
+        if recipe.augmentation.mirror and not self._mirror.all():
+            log.warning("frames without a traffic side are not mirrored; `convert --side` gives them one")
 
     def split(self, seed: int) -> tuple[Indices, Indices]:
         """Training and validation frames. Neighbouring frames look alike, so whole stretches are held out.
@@ -78,6 +88,7 @@ class Samples:
         training, validation = [], []
         for number, data in enumerate(self._datasets):
             time_s, own = data.labels["time_s"], np.flatnonzero(self._owner == number)
+            time_s, own = time_s[data.used], own[data.used]
             stretches, stretch = np.unique(time_s // self._recipe.stretch_s, return_inverse=True)
             rng = np.random.default_rng([seed, int(data.info.sha256[:8], 16)])
             count = min(int(len(stretches) * self._recipe.validation_share + rng.random()), len(stretches) - 1)
@@ -88,19 +99,15 @@ class Samples:
         return np.concatenate(training), np.concatenate(validation)
 
     def frames_per_head(self, indices: Indices) -> NDArray[np.float64]:
-        turn, side, mirror = (
-            self.labels["turn"][indices],
-            self.labels["side"][indices],
-            self._recipe.augmentation.mirror,
-        )
-        return np.asarray((1 - mirror) * heads_for(turn, side).sum(0) + mirror * heads_for(-turn, -side).sum(0))
+        turn, side, mirror = self.labels["turn"][indices], self.labels["side"][indices], self._mirror[indices]
+        return np.asarray((1 - mirror) @ heads_for(turn, side) + mirror @ heads_for(-turn, -side))
 
     def batch(self, indices: Indices, rng: np.random.Generator | None = None) -> Batch:
         """Augmented, where there is an `rng`."""
         steps, changes = self._recipe.preprocessing, self._recipe.augmentation
         sign, recolour = np.ones(len(indices), np.float32), None
         if rng:
-            sign[rng.random(len(indices)) < changes.mirror] = -1
+            sign[rng.random(len(indices)) < self._mirror[indices]] = -1
         if rng and steps.sensor == "rgb" and changes.brightness + changes.colour:
             gain = 1 + rng.uniform(-1, 1, (len(indices), 1)) * changes.brightness
             gains = gain * (1 + rng.uniform(-1, 1, (len(indices), 3)) * changes.colour)
@@ -111,8 +118,8 @@ class Samples:
             frame = fit(self._datasets[owner].frame(row), self.rig.camera)
             if recolour is not None:
                 frame = np.asarray(cv2.transform(frame, recolour[k]))
-            if rng and self._views and rng.random() < changes.narrow_view:
-                view = self._views[rng.integers(len(self._views))]
+            if rng and self.views and rng.random() < changes.narrow_view:
+                view = self.views[rng.integers(len(self.views))]
                 frame = np.asarray(cv2.copyTo(frame, view, np.full_like(frame, UNSEEN)))
             image = prepare(frame, self.rig.camera, steps)
             pixels[k] = image if sign[k] > 0 else cv2.flip(image, 1).reshape(steps.shape)

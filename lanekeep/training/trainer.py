@@ -48,7 +48,7 @@ def train(
     has_speed = bool(np.isfinite(samples.labels["speed_mps"][training]).any())
 
     torch.manual_seed(seed)
-    network, hashes = pilotnet(recipe.network, recipe.preprocessing), [data.info.sha256 for data in datasets]
+    network, hashes = pilotnet(recipe.network, recipe.preprocessing), [data.fingerprint for data in datasets]
     if start_from:
         earlier = Pilot.load(start_from).info
         if differing := earlier.preprocessing.differences(recipe.preprocessing):
@@ -64,7 +64,7 @@ def train(
         rig=samples.rig,
         preprocessing=recipe.preprocessing,
         trained_heads=tuple(head for head in HEADS if head in trained),
-        min_coverage=recipe.augmentation.least_coverage if recipe.augmentation.narrow_view else FULL_COVERAGE,
+        min_coverage=recipe.augmentation.least_coverage if samples.views else FULL_COVERAGE,
         speed_known="measured" if has_speed else "unknown",
         recipe=recipe.model_dump(mode="json"),
         seed=seed,

@@ -46,11 +46,14 @@ def carla_graph(options: CarlaOptions) -> Graph:
         manual_expert=options.expert == "manual",
         mount_known=mount is not None,
         mount=mount or Mount(),
-        carla=CarlaLink(**settings.model_dump(exclude={"mount", "blueprint"})),
+        carla=CarlaLink(**settings.model_dump(exclude={"mount", "blueprint", "lock_deg"})),
     )
     image = p.CameraTopic(topic=bridge.Ego(options.role, settings.camera_id(plan.rig.camera)).image.name, reliable=True)
     watchdog = p.CarlaWatchdogParameters(role=options.role)
-    graph = Graph({"carla": adapter, "carla_watchdog": watchdog, **plan.shared_nodes(image, True)}, use_sim_time=True)
+    nodes = plan.shared_nodes(image, lockstep=True)
+    if plan.pilot:  # a fraction that was learnt from a CARLA log has to reach CARLA as that fraction
+        nodes["pilot"] = nodes["pilot"].changed(car=plan.profile.car.changed(lock_deg=settings.lock_deg))
+    graph = Graph({"carla": adapter, "carla_watchdog": watchdog, **nodes}, use_sim_time=True)
     if start:
         link = {
             "host": options.host,

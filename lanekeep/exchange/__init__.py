@@ -1,0 +1,1 @@
+"""Models and datasets that come from other people, or go to them."""

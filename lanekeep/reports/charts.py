@@ -1,0 +1,42 @@
+"""Small SVG charts. Steering to the left is blue, and is drawn on the left or above."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from lanekeep.driving.geometry import Floats
+from lanekeep.reports.page import Markup, tag
+
+COLUMNS = 900
+
+
+def _box(kind: str, x: float, y: float, width: float, height: float, *inner: Markup) -> Markup:
+    return tag("rect", *inner, class_=kind, x=f"{x:.1f}", y=f"{y:.1f}", width=f"{width:.1f}", height=f"{height:.1f}")
+
+
+def histogram(counts: Sequence[int]) -> Markup:
+    """From full left lock to full right."""
+    step, top, middle = 280 / len(counts), max(*counts, 1), len(counts) // 2
+    bars = []
+    for i, count in enumerate(counts):
+        height = max(100 * count / top, 1) if count else 0
+        kind = "straight" if i == middle else "left" if i < middle else "right"
+        bars.append(_box(kind, 10 + i * step, 118 - height, step - 1, height, tag("title", f"{count:,} frames")))
+    places = ("full left", 10, "start"), ("straight", 150, "middle"), ("full right", 290, "end")
+    words = (tag("text", text, x=x, y=132, text_anchor=anchor) for text, x, anchor in places)
+    return tag("svg", *bars, *words, tag("text", f"highest bar: {top:,}", x=10, y=12), viewBox="0 0 300 138")
+
+
+def timeline(steering: Floats, shaded: Iterable[tuple[str, int, int]], starts: Iterable[int]) -> Markup:
+    """Each column spans the extremes of its frames. `shaded` gives a class, and a first and last frame."""
+    parts = np.array_split(steering.clip(-1, 1), min(len(steering), COLUMNS))
+    width, scale = COLUMNS / len(parts), COLUMNS / len(steering)
+    reach = 48 / max(float(np.abs(steering).clip(max=1).max()), 0.05)
+    spans = {(kind, round(first * scale), max(round((last + 1 - first) * scale), 2)) for kind, first, last in shaded}
+    shapes = [_box(kind, x, 0, length, 100) for kind, x, length in sorted(spans)]
+    for kind, ends in (("left", [max(p.max(), 0) for p in parts]), ("right", [min(p.min(), 0) for p in parts])):
+        steps = "".join(f"V{50 - reach * end:.1f}H{(i + 1) * width:.1f}" for i, end in enumerate(ends))
+        shapes.append(tag("path", class_=kind, d=f"M0 50{steps}V50Z"))
+    rules = "".join(f"M{x} 0V100" for x in sorted({round(start * scale) for start in starts}))
+    shapes.append(tag("path", class_="rule", d=f"M0 50H{COLUMNS}{rules}"))
+    return tag("svg", *shapes, viewBox=f"0 0 {COLUMNS} 100", preserveAspectRatio="none", class_="timeline")

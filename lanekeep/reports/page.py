@@ -1,0 +1,64 @@
+"""The parts of a page. Every string is escaped unless it is `Markup`, which only these functions make."""
+
+import base64
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+
+import cv2
+
+from lanekeep.driving.geometry import Pixels
+from lanekeep.files import shipped, staged
+
+# No script runs and nothing is fetched, whatever a name holds.
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+class Markup(str):
+    __slots__ = ()
+
+
+def tag(name: str, /, *children: object, **attributes: object) -> Markup:
+    """In an attribute's name, a last underscore is dropped and the others become hyphens."""
+    pairs = "".join(f' {key.rstrip("_").replace("_", "-")}="{escape(str(v))}"' for key, v in attributes.items())
+    inner = "".join(child if isinstance(child, Markup) else escape(str(child)) for child in children)
+    return Markup(f"<{name}{pairs}>" + ("" if name in ("img", "meta", "input") else f"{inner}</{name}>"))
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
+    lines = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
+    return tag("div", tag("table", tag("tr", *(tag("th", cell) for cell in head)), *lines), class_="wide")
+
+
+def figure(content: Markup, caption: str) -> Markup:
+    return tag("figure", content, tag("figcaption", caption))
+
+
+def picture(rgb: Pixels, caption: str) -> Markup:
+    jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
+    return figure(
+        tag("img", src=f"data:image/jpeg;base64,{base64.b64encode(jpeg.data).decode()}", alt=caption), caption
+    )
+
+
+def gallery(figures: Iterable[Markup], kind: str = "frames") -> Markup:
+    return tag("div", *figures, class_=f"gallery {kind}")
+
+
+def steering_words(lock_fraction: float) -> str:
+    percent = round(100 * lock_fraction)
+    return f"{abs(percent)} % {'left' if percent > 0 else 'right'}" if percent else "straight"
+
+
+def write_page(path: Path, title: str, verdict: str, *parts: Markup) -> None:
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("title", title),
+        tag("style", Markup(shipped("config/report.css").read_text(encoding="utf-8"))),
+    )
+    body = tag("body", tag("h1", title), tag("p", verdict, class_="verdict"), *parts)
+    with staged(path) as scratch:
+        scratch.write_text(f"<!doctype html>{tag('html', head, body, lang='en')}\n", encoding="utf-8", errors="replace")
