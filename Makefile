@@ -49,7 +49,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.all: $(REQUIREMENTS) | $(BIN)/python
-	$(INSTALL) $(PINS) --editable '.[train,hub,test$(AND_ROS)]'
+	$(INSTALL) $(PINS) --editable '.[train,hub,cluster,test$(AND_ROS)]'
 	touch $@ .venv/.demo
 
 # The stand-in for CARLA's bridge needs carla_msgs. A workspace that has the real one keeps it.

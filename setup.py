@@ -55,7 +55,7 @@ setup(
         shared("requirements", "*"),
         shared("launch", "*.launch.py"),
         shared("config", "*.*"),
-        *(shared(f"config/{folder}", "*.*") for folder in ("boards", "deploy", "recipes")),
+        *(shared(f"config/{folder}", "*.*") for folder in ("boards", "deploy", "experiments", "methods", "recipes")),
         shared("models", "*.onnx"),
     ],
     install_requires=[
@@ -69,6 +69,7 @@ setup(
         "ros-build": on_linux_pc(BUILD_WHEELS),
         "train": requirements("train.txt"),
         "hub": ["huggingface-hub>=0.30"],
+        "cluster": ["distributed>=2024.1"],
         "test": requirements("test.txt"),
     },
     entry_points={

@@ -13,6 +13,10 @@ class LanekeepError(Exception):
     """A fault that the user can mend. Its message is one line that names the cause."""
 
 
+class NoFrameError(LanekeepError):
+    """A dataset would be empty."""
+
+
 class ReportedError(LanekeepError):
     """The cause has been printed already."""
 

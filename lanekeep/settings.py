@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from lanekeep.errors import LanekeepError
-from lanekeep.files import read_limited
+from lanekeep.files import read_limited, shipped
 
 MAX_YAML_BYTES = 64 * 1024
 
@@ -67,6 +67,17 @@ class Settings(BaseModel):
             cause = getattr(error, "problem", None) or str(error).splitlines()[0]
             raise LanekeepError(f"{what} {path}{line} is not valid YAML: {cause}") from None
         return cls.parse(data, f"{what} {path}")
+
+    @classmethod
+    def named(cls: type[S], name: str, what: str) -> S:
+        """A YAML file, or a shipped one by its name."""
+        folder, path = shipped(f"config/{what}s"), Path(name)
+        if not path.is_file() and (not path.suffix or path.parent == Path(f"config/{what}s")):
+            path = folder / f"{path.stem.strip().lower()}.yaml"
+            if not path.is_file():
+                known = ", ".join(sorted(file.stem for file in folder.glob("*.yaml")))
+                raise LanekeepError(f"{what} {name!r} is neither a YAML file nor one of {known}")
+        return cls.load(path, what)
 
     def changed(self: S, **changes: Any) -> S:
         """A validated copy. A change to None leaves that value alone, as an option that was not given."""

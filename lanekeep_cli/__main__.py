@@ -22,15 +22,22 @@ from lanekeep_cli import (
     pull,
     push,
     stop,
+    sweep,
     train,
 )
 
 # Typer takes this class from Click or from its own copy of it, by version, and exports only a subclass.
 _UsageError: Any = typer.BadParameter.__base__
-_EXTRAS = {"torch": "train", "onnx": "train", "huggingface_hub": "hub"}
+_EXTRAS = {
+    "torch": "train",
+    "onnx": "train",
+    "tensorboardX": "train",
+    "huggingface_hub": "hub",
+    "distributed": "cluster",
+}
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-_EXPERIMENT = drive, convert, inspect, exclude, train, evaluate, dagger
+_EXPERIMENT = drive, convert, inspect, exclude, train, evaluate, dagger, sweep
 for module in (*_EXPERIMENT, adopt, push, pull, calibrate, deploy, stop, doctor):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -16,26 +16,40 @@ def dagger(
     side: o.Side = None,
     rounds: Annotated[int | None, Option(metavar="N", help="Default: 3.")] = None,
     frames: Annotated[int | None, Option(metavar="N", help="Samples that each round adds. Default: 12000.")] = None,
-    epochs: Annotated[int | None, Option(metavar="N", help="Passes over all the data, each round. Default: 6.")] = None,
+    epochs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Passes over all the data, each round. Default: 6.")
+    ] = None,
+    method: o.Method = None,
     recipe: o.Recipe = None,
+    start_from: o.StartFrom = None,
+    carla: Annotated[bool, Option("--carla", help="Collect and score in CARLA. --map is then a town.")] = False,
+    km: Annotated[
+        float | None, Option(min=0.001, metavar="N", help="Scored on each map. Default: 1, or 0.1 on tape.")
+    ] = None,
     seed: o.Seed = 0,
     vehicle: o.Vehicle = None,
 ) -> None:
-    """From nothing to a model: rounds of collect, train and evaluate in the built-in simulator."""
-    from lanekeep.driving.profile import load_profile
+    """From nothing to a model: rounds of collect, train and evaluate."""
+    from lanekeep.driving.profile import Method, load_profile
     from lanekeep.evaluation.metrics import headline
-    from lanekeep.experiments.dagger import DaggerPlan, run_dagger
-    from lanekeep.sim.names import profile_for
-    from lanekeep.training.recipe import load_recipe, recipe_for
+    from lanekeep.experiments.dagger import Rounds, run_dagger
+    from lanekeep.sim.names import is_tape, profile_for
+    from lanekeep.training.recipe import choose_recipe
     from lanekeep_cli.display import stages
+    from lanekeep_cli.grounds import GROUNDS
 
-    def show(result: dict[str, Any]) -> None:
-        print(f"round {result['round']}: {result['frames']:,} frames")
-        for name, score in result["scores"].items():
-            print(f"  {name}: {headline(score)}", flush=True)
-
-    chosen = o.given(maps=maps or None, rounds=rounds, frames=frames, epochs=epochs)
-    plan = DaggerPlan.parse(chosen | {"scenario": o.given(route=route, side=side, seed=seed)}, "")
-    profile = load_profile(profile_for(plan.maps[0]), vehicle)
+    chosen = o.given(maps=maps or (["Town07"] if carla else None), rounds=rounds, frames=frames, start_from=start_from)
+    plan = Rounds.parse(chosen | {"scenario": o.given(route=route, side=side, seed=seed)}, "")
+    profile, ground = (
+        load_profile("carla" if carla else profile_for(plan.maps[0]), vehicle),
+        GROUNDS["carla" if carla else "sim"],
+    )
+    settings = choose_recipe(recipe, profile.rig(None), start_from)
+    settings = settings.changed(epochs=epochs or 6, steps=epochs and 0)
+    how, km = Method.named(method or "default", "method"), km or (0.1 if is_tape(plan.maps[0]) else 1)
     with stages() as stage:
-        print(run_dagger(output, plan, profile, load_recipe(recipe or recipe_for(profile.rig(None))), stage, show))
+        for result in run_dagger(output, plan, how, profile, settings, ground, km, stage):
+            print(f"round {result['round']}: {result['frames']:,} frames")
+            for name, score in result["scores"].items():
+                print(f"  {name}: {headline(score)}", flush=True)
+    print(output / "model.onnx")

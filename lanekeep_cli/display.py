@@ -45,7 +45,7 @@ def stages() -> Iterator[Callable[[str], Callable[[float], None]]]:
 def say(*lines: str) -> None:
     """Names from other people's files are shown as text, and never reach the terminal as its own codes."""
     for line in lines:
-        print(printable(line))
+        print(printable(line), flush=True)
 
 
 def bars(counts: Sequence[int]) -> str:
@@ -64,19 +64,20 @@ def leave_report(asked: Path | None, name: str, write: Callable[[Path], None]) -
         say(f"Report: {asked or name}")
 
 
-def _print_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(*head, box=None)
     for column in table.columns[1:]:
-        column.justify = "right"
+        column.justify, column.overflow = "right", "fold"
     for row in rows:
-        table.add_row(*row)
-    Console().print(table)
+        table.add_row(*map(printable, row))
+    console = Console(markup=False, emoji=False)
+    (console if console.is_terminal else Console(markup=False, emoji=False, width=200)).print(table)
 
 
 def print_open_loop(score: dict[str, Any]) -> None:
     from lanekeep.reports import open_loop as report
 
-    _print_table(report.HEAD, report.rows(score))
+    print_table(report.HEAD, report.rows(score))
     say(report.verdict(score), *report.unit_lines(score), *score["notes"])
     say("The worst frames:", *(f"  {report.frame_words(worst)}" for worst in score["worst"][:5]))
 
@@ -88,7 +89,7 @@ def print_score(score: dict[str, Any]) -> None:
         return
     parts = [score, *(score[shape] for shape in _COLUMNS)]
     rows = ([label, *("-" if p[key] is None else format(p[key], form) for p in parts)] for label, key, form in _ROWS)
-    _print_table(["", "all", *_COLUMNS.values()], rows)
+    print_table(["", "all", *_COLUMNS.values()], rows)
     if "starts" in score:
         from lanekeep.evaluation.metrics import headline
 

@@ -17,6 +17,7 @@ def drive(
     expert: Annotated[
         str | None, Option(metavar="WHO", help="route (default) or joy; in CARLA also manual; on a PiCar joy or tape.")
     ] = None,
+    method: o.Method = None,
     map_name: o.Map = None,
     route: o.Route = None,
     side: o.Side = None,
@@ -29,6 +30,7 @@ def drive(
     speed: Annotated[str | None, Option(metavar="M/S", help="Cruise speed; 30km/h also works.")] = None,
     fast: Annotated[bool | None, Option("--fast", help="Lockstep, as fast as the graph can go.")] = None,
     seed: o.Seed = 0,
+    start_in: o.StartIn = None,
     start_offset: o.StartOffset = None,
     start_heading: o.StartHeading = None,
     vehicle: o.Vehicle = None,
@@ -58,8 +60,8 @@ def drive(
     chosen = o.given(model=model, mode=mode, expert=expert, record=record, vehicle=vehicle, fast=fast, seed=seed)
     chosen |= o.given(map=map_name, route=route, side=side, seconds=seconds, km=km, laps=laps, speed=speed)
     chosen |= o.given(town=town, bridge=bridge, host=host, port=port, role=role, weather=weather, starts=starts)
-    chosen |= o.given(start=o.given(offset_m=start_offset, heading_deg=start_heading) or None)
-    chosen |= o.given(camera=camera, board=board, network=network)
+    chosen |= o.given(start=o.given(place=start_in, offset_m=start_offset, heading_deg=start_heading) or None)
+    chosen |= o.given(camera=camera, board=board, network=network, method=method)
     if write_objects:
         from lanekeep_nodes.carla.graph import carla_objects
         from lanekeep_nodes.options import CarlaOptions

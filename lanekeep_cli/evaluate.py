@@ -19,6 +19,7 @@ def evaluate(
     laps: o.Laps = None,
     seed: o.Seed = 0,
     start_at: o.StartAt = None,
+    start_in: o.StartIn = None,
     start_offset: o.StartOffset = None,
     start_heading: o.StartHeading = None,
     start_speed: o.StartSpeed = None,
@@ -43,6 +44,7 @@ def evaluate(
     from lanekeep_cli.display import print_score, stages
 
     start = o.given(station_m=start_at, offset_m=start_offset, heading_deg=start_heading, speed_mps=start_speed)
+    start |= o.given(place=start_in)
     map_name = map_name or map_for(None if model == "expert" else Pilot.load(model).info.rig.car)
     scenario = Scenario.parse(
         o.given(map=map_name, route=route, side=side, km=km, laps=laps, seed=seed, start=start), ""

@@ -40,8 +40,14 @@ Laps = Annotated[int | None, Option(min=1, metavar="N", help="Drive this many la
 Vehicle = Annotated[Path | None, Option("--vehicle", metavar="FILE", help="Your own vehicle profile (YAML).")]
 Json = Annotated[Path | None, Option("--json", metavar="FILE", help="Also write the result here.")]
 Recipe = Annotated[
-    str | None, Option("--recipe", metavar="RECIPE", help="default, picar, mask or a YAML file. Default: what suits.")
+    str | None, Option("--recipe", metavar="RECIPE", help="A shipped one's name, or a YAML file. Default: what suits.")
 ]
+StartFrom = Annotated[str | None, Option("--from", metavar="MODEL", help="Go on from this model's weights.")]
+Method = Annotated[
+    str | None,
+    Option("--method", metavar="METHOD", help="How DAgger collects: weak, strong, drunk-soft, ... or a YAML file."),
+]
+StartIn = Annotated[str | None, Option(metavar="PLACE", help="Start on the divider, or in the oncoming lane.")]
 StartAt = Annotated[float | None, Option(metavar="M", help="Start this far along the route.")]
 StartOffset = Annotated[float | None, Option(metavar="M", help="Start left (+) or right (-) of the lane's centre.")]
 StartHeading = Annotated[float | None, Option(metavar="DEG", help="Start turned to the left (+) or right (-).")]

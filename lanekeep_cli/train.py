@@ -1,42 +1,63 @@
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from lanekeep.errors import LanekeepError
 from lanekeep_cli import options as o
 
 
 def train(
     datasets: Annotated[list[Path], Argument(metavar="DATASET...", help="Folders that `convert` made.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The ONNX file to write.")],
+    output: Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="The ONNX file to write.")] = None,
     recipe: o.Recipe = None,
-    start_from: Annotated[
-        str | None, Option("--from", metavar="MODEL", help="Go on from this model's weights.")
-    ] = None,
+    start_from: o.StartFrom = None,
     epochs: Annotated[int | None, Option(min=1, metavar="N", help="Instead of the recipe's.")] = None,
     seed: o.Seed = 0,
+    preview: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Write a picture of augmented frames. Without -o, only that.")
+    ] = None,
+    tensorboard: Annotated[Path | None, Option(metavar="FOLDER", help="Write curves for TensorBoard.")] = None,
 ) -> None:
-    """Fit PilotNet, and export it as ONNX."""
+    """Fit PilotNet, and export it as ONNX. The same command again resumes a run that was killed."""
     from lanekeep.data.dataset import Dataset
-    from lanekeep.training.recipe import load_recipe, recipe_for
+    from lanekeep.training.recipe import choose_recipe, load_recipe
     from lanekeep_cli.display import stages
 
     started_s = time.monotonic()
-    chosen, opened = recipe and load_recipe(recipe), [Dataset.open(path) for path in datasets]
-    rig = opened[0].info.rig
-    settings = (chosen or load_recipe(recipe_for(rig))).changed(epochs=epochs)
+    if not (output or preview):
+        raise LanekeepError("give the model's file with -o")
+    if recipe:
+        load_recipe(recipe)
+    opened = [Dataset.open(path) for path in datasets]
+    settings = choose_recipe(recipe, opened[0].info.rig, start_from).changed(epochs=epochs, steps=epochs and 0)
+    if preview:
+        from lanekeep.training.preview import write_preview
+        from lanekeep.training.samples import Samples
 
-    from lanekeep.training import trainer  # torch takes seconds to load, so the inputs are checked first
+        write_preview(preview, Samples(opened, settings), settings, seed)
+    if not output:
+        return
+    from lanekeep.training.fit import Epoch  # torch takes seconds to load, so the inputs are checked first
+    from lanekeep.training.trainer import train as fit_and_export
 
-    def show(epoch: trainer.Epoch) -> None:
-        line = f"epoch {epoch.number}/{settings.epochs}: loss {epoch.loss:.4f}"
-        if epoch.validation:
-            line += f", held-out error {epoch.validation['curvature_mae']:.4f} 1/m"
-        print(line, flush=True)
+    with ExitStack() as stack:
+        if tensorboard:
+            from tensorboardX import SummaryWriter
 
-    with stages() as stage:
-        info = trainer.train(opened, output, settings, seed, start_from, stage("train"), show)
+            curves = stack.enter_context(SummaryWriter(str(tensorboard), flush_secs=2))
+
+        def show(epoch: Epoch) -> None:
+            held_out = f", held-out error {epoch.validation['curvature_mae']:.4f} 1/m" if epoch.validation else ""
+            print(f"epoch {epoch.number}/{epoch.of}: loss {epoch.loss:.4f}{held_out}", flush=True)
+            for name, value in {"loss": epoch.loss, **epoch.validation}.items() if tensorboard else ():
+                curves.add_scalar(name, value, epoch.number)
+
+        info = fit_and_export(opened, output, settings, seed, start_from, stack.enter_context(stages())("train"), show)
+    if info is None:
+        return
     if not info.validation:
         print("The data is too short to hold any of it out.")
     if untrained := [f"{turn} on the {side}" for turn, side in info.heads if (turn, side) not in info.trained_heads]:

@@ -18,6 +18,7 @@ class RunOptions(Settings):
 
     model: str = Field("", description=f"An ONNX file, a shipped model's name, or {NO_MODEL}. Default: road, or picar")
     mode: Mode = Field("autopilot", description="autopilot, expert or dagger")
+    method: str = Field("", description="How dagger mode collects: weak, drunk-soft, ... or a YAML file")
     record: str = Field("", description="A new folder to record a bag into")
     vehicle: str = Field("", description="Your own profile, with what differs from the shipped one")
     speed: float = Field(0.0, ge=0, le=70, description="Cruise speed in m/s, or such as 30km/h; 0 is the profile's")

@@ -24,7 +24,7 @@ class CameraTopic(Settings):
     reliable: bool = Field(False, description="Ask for every frame; a best-effort camera then does not match")
 
     @classmethod
-    def named(cls, topic: str) -> "CameraTopic":
+    def of(cls, topic: str) -> "CameraTopic":
         """By image_transport's convention."""
         return cls(topic=topic, compressed=topic.endswith("/compressed"))
 

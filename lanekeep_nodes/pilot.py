@@ -39,7 +39,7 @@ class PilotNode(LanekeepNode[PilotParameters]):
 
     def _drive(self, stamp_ns: int, prepared: Pixels, guidance: Guidance = UNGUIDED) -> None:
         started_s = time.perf_counter()
-        command = self._pilot.follow(prepared, guidance)
+        command = self._pilot.follow(prepared, guidance, stamp_ns / 1e9)
         self._inference_s = time.perf_counter() - started_s
         self._publish(stamp_ns, command)
         self.counts["frames"] += 1

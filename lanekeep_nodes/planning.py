@@ -7,7 +7,7 @@ from typing import Any
 from lanekeep import __version__
 from lanekeep.data.topics import IMAGE
 from lanekeep.driving.pilot import Pilot, find_model
-from lanekeep.driving.profile import Profile
+from lanekeep.driving.profile import Method, Profile
 from lanekeep.driving.warp import Warp
 from lanekeep.errors import LanekeepError
 from lanekeep.files import check_writable, refuse_existing
@@ -26,6 +26,10 @@ def own_profile(options: RunOptions) -> Path | None:
 
 class Plan:
     def __init__(self, options: RunOptions, profile: Profile, pilot: Pilot | None, expert: str) -> None:
+        if options.method and options.mode != "dagger":
+            raise LanekeepError("a method goes with dagger mode")
+        if options.method:
+            profile = Method.named(options.method, "method").applied_to(profile)
         self.options, self.profile, self.pilot, self._expert = options, profile.at_speed(options.speed), pilot, expert
         self.rig = self.profile.rig(pilot.camera if pilot else None)
         self.human = expert in ("joy", "manual")
@@ -57,7 +61,7 @@ class Plan:
         options, profile, car = self.options, self.profile, self.profile.car
         # Bags get shared, so they name files without the folders of this machine.
         told = options.model_dump(exclude={"record", "vehicle", "score", "host"})
-        told |= {key: Path(told[key]).name for key in ("map", "town", "model", "camera") if key in told}
+        told |= {key: Path(told[key]).name for key in ("map", "town", "model", "camera", "method") if key in told}
         settings = profile.model_dump(exclude={"capture": {"source"}})
         session = json.dumps({"lanekeep": __version__, "options": told, "profile": settings})
         nodes: dict[str, Settings] = {

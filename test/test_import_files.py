@@ -13,7 +13,7 @@ from logs import contents, converted, left_shares, save, simulated_drive, snapsh
 from running import lanekeep, refusal
 
 from lanekeep import Dataset, LanekeepError, Pilot
-from lanekeep.data.dataset import MANOEUVRES
+from lanekeep.data.labelling import MANOEUVRES
 from lanekeep.driving.preprocess import ROAD_LINE_RGB, ROAD_RGB
 from lanekeep.picar.boards import stock_profile
 

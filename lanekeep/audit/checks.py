@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanekeep.audit.evidence import STILL_FRAMES, Evidence, Flags
-from lanekeep.data.dataset import MANOEUVRES, runs
-from lanekeep.data.labelling import RECOVERY_TRACKS
-from lanekeep.driving.records import Phase
+from lanekeep.data.dataset import runs
+from lanekeep.data.labelling import MANOEUVRES, RECOVERY_TRACKS
 
 MIN_FRAMES = 50  # fewer say nothing about a distribution
 USUAL_DELAY_S = 0.1  # from a label to the motion, on a car whose labels are in time
@@ -62,8 +61,7 @@ def _zero_peak(e: Evidence) -> Results:
 def _recovery(e: Evidence) -> Results:
     labels, limit_m = e.labels, RECOVERY_TRACKS * e.car.track_m
     # A person's takeover is a recovery, though nobody measured how far off the car was.
-    told = ~e.central | (labels["manoeuvre"] == MANOEUVRES.index("recovering"))
-    told |= np.isnan(labels["offset_m"]) & (labels["phase"] == Phase.TAKEOVER)
+    told = ~e.central | (np.isnan(labels["offset_m"]) & (labels["manoeuvre"] == MANOEUVRES.index("recovering")))
     share = np.mean(told | (np.abs(labels["offset_m"]) > limit_m))
     if share >= 0.05:
         return

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from lanekeep.audit.checks import CHECKS, Fault, Unchecked
 from lanekeep.audit.evidence import Evidence, Flags
-from lanekeep.data.dataset import MANOEUVRES
+from lanekeep.data.labelling import MANOEUVRES
 from lanekeep.driving.records import NAMES, Phase
 
 BINS = 41  # from full left lock to full right, so that one is centred on zero

@@ -58,10 +58,7 @@ class Session:
                 self.weather = weather_values(RANDOM, self._random)
         elif self.trial.done and len(self._ended) + 1 < self._starts:
             self._ended.append((self._weather_name, self.trial.scorer.tally))
-            # A circuit is the same for every seed, so its starts are spread around it.
-            station_m = self.trial.lap_m * len(self._ended) / self._starts * (self._scenario.route != "random")
-            start = self._scenario.start.changed(station_m=self._scenario.start.station_m + station_m)
-            self._begin(self._scenario.changed(seed=self._scenario.seed + len(self._ended), start=start))
+            self._begin(self._scenario.start_number(len(self._ended), self._starts, self.trial.lap_m))
         else:
             self.done = self.trial.done
 

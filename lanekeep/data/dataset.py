@@ -18,7 +18,7 @@ from lanekeep.driving.geometry import Camera, Pixels
 from lanekeep.driving.preprocess import fit
 from lanekeep.driving.profile import Known, Rig
 from lanekeep.driving.units import CURVATURE, Unit
-from lanekeep.errors import LanekeepError
+from lanekeep.errors import LanekeepError, NoFrameError
 from lanekeep.files import read_limited, refuse_existing, staged
 from lanekeep.settings import Settings, check_format
 
@@ -27,7 +27,6 @@ FILES = ("dataset.json", "labels.npy", "frames.rgb")
 MAX_STORED_WIDTH = 200  # PilotNet's own input is no wider
 
 MAX_MAPPED_BYTES = 2**30
-MANOEUVRES = ("straight", "left", "right", "bend", "recovering")
 # NaN is unknown.
 LABEL = np.dtype(
     [("time_s", "<f8"), ("x_m", "<f8"), ("y_m", "<f8"), ("source", "<u4")]
@@ -227,7 +226,7 @@ def write_dataset(path: Path) -> Iterator[DatasetWriter]:
         if not writer.labels or not writer.rig:
             cut = sum((Counter(source.cut) for source in writer.sources), Counter[str]())
             causes = ", ".join(f"{count:,} {cause}" for cause, count in cut.items()) or "it has no images"
-            raise LanekeepError(f"no usable frame in {', '.join(s.name for s in writer.sources)}: {causes}")
+            raise NoFrameError(f"no usable frame in {', '.join(s.name for s in writer.sources)}: {causes}")
         np.save(scratch / "labels.npy", np.frombuffer(writer.labels, LABEL))
         info = DatasetInfo(rig=writer.rig, sources=tuple(writer.sources), sha256=writer.digest.hexdigest())
         _write_info(scratch / "dataset.json", info)

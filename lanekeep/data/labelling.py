@@ -4,10 +4,12 @@ import math
 
 from lanekeep.driving.arbiter import inside_window
 from lanekeep.driving.geometry import Car
-from lanekeep.driving.records import NO_COMMAND, Moment
+from lanekeep.driving.records import NO_COMMAND, Moment, Phase
 
 WINDOW = "in the stabilization window"
 STANDING = "at standstill or in reverse"
+MANOEUVRES = ("straight", "left", "right", "bend", "recovering")
+AFTERMATH_S = 3.0  # of an intervention or a disturbance, whose frames are marked as recovering
 STANDSTILL_SHARE = 0.02  # of the cruise speed
 TURN_LOCK = 0.2 + 1e-6  # a label beyond this share of full lock is a turn; one of exactly 0.2 is not
 RECOVERY_TRACKS = 0.15  # an offset beyond this share of the car's track is a recovery
@@ -36,6 +38,10 @@ def is_recovery(moment: Moment, car: Car) -> bool:
 
 def labels_of(moment: Moment) -> dict[str, float]:
     guidance, decision, expert = moment.guidance, moment.decision, moment.expert or NO_COMMAND
+    recovering = decision and (
+        decision.phase in (Phase.TAKEOVER, Phase.DISTURBANCE)
+        or min(decision.since_intervention_s, decision.since_disturbance_s) < AFTERMATH_S
+    )
     decided = ("phase", "since_intervention_s", "since_disturbance_s", "stabilizing")
     return {
         "time_s": moment.stamp_ns / 1e9,
@@ -44,6 +50,7 @@ def labels_of(moment: Moment) -> dict[str, float]:
         "turn": guidance.turn,
         "side": guidance.side,
         **{name: getattr(decision, name, math.nan) for name in decided},
+        "manoeuvre": MANOEUVRES.index("recovering") if recovering else math.nan,
         "policy_curvature": moment.policy.curvature if moment.policy else math.nan,
         "applied_curvature": moment.applied.curvature if moment.applied else math.nan,
         "measured_speed_mps": moment.speed_mps,

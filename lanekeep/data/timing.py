@@ -28,11 +28,15 @@ def count_dropped(time_s: Floats) -> int:
     return int((np.rint(late[(late > 1.7) & (late < PAUSE_FRAMES)]) - 1).sum())
 
 
+def far_enough(time_s: float, kept_s: float, spacing_s: float) -> bool:
+    return not 0 <= time_s - kept_s < spacing_s - 1e-4
+
+
 def spaced(samples: Iterable[Sample], spacing_s: float) -> Iterator[Sample]:
     kept_s = -math.inf
     for sample in samples:
         time_s = sample.labels["time_s"]
-        if not sample.cut and 0 <= time_s - kept_s < spacing_s - 1e-4:
+        if not sample.cut and not far_enough(time_s, kept_s, spacing_s):
             sample = sample._replace(cut="too soon after the frame before")
         elif not sample.cut:
             kept_s = time_s

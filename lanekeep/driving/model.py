@@ -14,6 +14,7 @@ from lanekeep.settings import Settings, check_format
 MODEL_FORMAT = 1
 METADATA_KEY = "lanekeep"
 FULL_COVERAGE = 0.95
+MAX_HISTORY = 8
 INPUT = "image"
 OUTPUTS = ("curvature", "speed_mps")
 
@@ -33,7 +34,8 @@ class ModelInfo(Settings):
     format: int = MODEL_FORMAT
     rig: Rig
     preprocessing: Preprocessing
-    history: int = Field(1, ge=1, le=1)
+    history: int = Field(1, ge=1, le=MAX_HISTORY)
+    history_gap_s: float = Field(0.1, gt=0, le=1)
     outputs: tuple[str, ...] = OUTPUTS
     heads: tuple[Head, ...] = HEADS
     trained_heads: tuple[Head, ...] = Field(min_length=1)
@@ -44,10 +46,16 @@ class ModelInfo(Settings):
     data_sha256: tuple[str, ...] = ()
     validation: dict[str, float] = {}
 
+    @property
+    def input_shape(self) -> tuple[int, int, int]:
+        """Earlier frames follow the newest as further channels."""
+        height, width, channels = self.preprocessing.shape
+        return height, width, channels * self.history
+
     def facts(self) -> dict[str, str]:
         steps, error = self.preprocessing, self.validation.get("curvature_mae")
         return self.rig.facts() | {
-            "Input": f"{steps.width}x{steps.height}, {steps.colour}, with the top {steps.crop_top:.0%} cut off",
+            "Input": f"{steps.width}x{steps.height}, {steps.colour}, from row {steps.first_row(self.rig.camera)} down",
             "Trained heads": ", ".join(f"{turn} on the {side}" for turn, side in self.trained_heads),
             "Speed": "not learnt" if self.speed_known == "unknown" else "learnt",
             "Held-out error": "not measured" if error is None else f"{error:.4f} 1/m, open loop",

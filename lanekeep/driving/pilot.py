@@ -1,5 +1,6 @@
 """Runs a model: a frame in, a command out."""
 
+import copy
 import logging
 import math
 import os
@@ -13,6 +14,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from lanekeep.driving.geometry import Camera, Car, Pixels
+from lanekeep.driving.history import History
 from lanekeep.driving.model import INPUT, OUTPUTS, ModelInfo
 from lanekeep.driving.preprocess import prepare
 from lanekeep.driving.records import NAMES, Command, Guidance
@@ -54,11 +56,12 @@ class Pilot:
         self.name = name
         self.info = ModelInfo.from_metadata(self._session.get_modelmeta().custom_metadata_map, f"model {name}")
         self._car = car or self.info.rig.car
+        self._history, self._teleports = History(self.info), 0
         self._columns: dict[tuple[str, str], int] = {}
 
         inputs = {put.name: (put.type, tuple(put.shape[1:])) for put in self._session.get_inputs()}
         outputs = {put.name: put.shape[1:] for put in self._session.get_outputs()}
-        if inputs != {INPUT: ("tensor(uint8)", self.info.preprocessing.shape)} or any(
+        if inputs != {INPUT: ("tensor(uint8)", self.info.input_shape)} or any(
             outputs.get(output) != [len(self.info.heads)] for output in OUTPUTS
         ):
             raise LanekeepError(f"model {name} has other inputs or outputs than its metadata says")
@@ -76,14 +79,24 @@ class Pilot:
         return self.infer(prepare(rgb, self.camera, self.info.preprocessing), turn, side)
 
     def reset(self) -> None:
-        """Forget earlier frames, as after a teleport. A model with a history of one frame keeps none."""
+        """Forget earlier frames, as after a teleport."""
+        self._history = History(self.info)
 
-    def follow(self, prepared: Pixels, guidance: Guidance) -> Command:
-        return self.infer(prepared, NAMES.get(guidance.turn, "straight"), NAMES.get(guidance.side, "right"))
+    def twin(self) -> "Pilot":
+        """For another drive at the same time: the same model, with a memory of its own."""
+        other = copy.copy(self)
+        other.reset()
+        return other
 
-    def infer(self, prepared: Pixels, turn: str, side: str) -> Command:
+    def follow(self, prepared: Pixels, guidance: Guidance, time_s: float) -> Command:
+        if guidance.teleports != self._teleports:
+            self._teleports = guidance.teleports
+            self.reset()
+        return self.infer(prepared, NAMES.get(guidance.turn, "straight"), NAMES.get(guidance.side, "right"), time_s)
+
+    def infer(self, prepared: Pixels, turn: str, side: str, time_s: float | None = None) -> Command:
         column = self.column(turn, side)
-        curvatures, speeds = self.outputs(prepared[None])
+        curvatures, speeds = self.outputs(self._history.stacked(prepared, time_s)[None])
         curvature, speed_mps = curvatures.item(column), speeds.item(column)
         if not self.info.rig.is_absolute:
             curvature = self._car.curvature(min(max(self.info.rig.car.lock_fraction(curvature), -1.1), 1.1))

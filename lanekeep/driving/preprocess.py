@@ -1,5 +1,6 @@
 """From a camera frame to the network's input. Training and driving both run this code."""
 
+import math
 from typing import Literal
 
 import cv2
@@ -17,6 +18,7 @@ _CONVERSIONS = {"bgr": cv2.COLOR_RGB2BGR, "yuv": cv2.COLOR_RGB2YUV, "grey": cv2.
 
 
 class Preprocessing(Settings):
+    crop: Literal["top", "road"] = Field("top", description="top cuts crop_top; road cuts at the camera's horizon")
     crop_top: float = Field(0.35, ge=0, le=0.9, description="Share of the rows that is cut from the top")
     crop_bottom: float = Field(0.0, ge=0, le=0.9, description="... and from the bottom")
     # PilotNet's unpadded, strided convolutions use every pixel only at sizes of 8n + 5.
@@ -33,6 +35,9 @@ class Preprocessing(Settings):
         return self
 
     def first_row(self, camera: Camera) -> int:
+        if self.crop == "road":
+            horizon = camera.height / 2 - camera.focal_px * math.tan(math.radians(camera.pitch_deg))
+            return round(min(max(horizon, 0), (0.9 - self.crop_bottom) * camera.height))
         return round(self.crop_top * camera.height)
 
     @property

@@ -128,6 +128,19 @@ class Profile(Settings):
         return Rig(car=self.car, camera=camera, car_known=self.car_known, camera_known=self.camera_known)
 
 
+class Method(Settings):
+    """A way to collect DAgger data. Only `arbiter` bears on a single drive."""
+
+    format: Literal[1] = 1
+    arbiter: ArbiterSettings = ArbiterSettings()
+    keep: Literal["all", "takeovers"] = Field("all", description="Which frames count once a model drives")
+    share_decay: float = Field(1.0, gt=0, le=1, description="The expert's share shrinks by this factor each round")
+    posed_share: float = Field(0.0, ge=0, le=0.9, description="Samples that the simulator draws from a pose off centre")
+
+    def applied_to(self, profile: Profile) -> Profile:
+        return profile.changed(arbiter=self.arbiter.over(profile.arbiter))
+
+
 def load_profile(vehicle: str, own: Path | None = None) -> Profile:
     """The shipped profile of a vehicle, with what the user's own file changes."""
     profile = Profile.load(shipped(f"config/{vehicle}.yaml"), "profile")

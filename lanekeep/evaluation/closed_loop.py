@@ -37,7 +37,7 @@ class Drive:
             world, scenario, profile, self.rig.camera, profile.arbiter.restart_every_m * (mode == "dagger")
         )
         self.arbiter = Arbiter(profile.arbiter, profile.car, mode, scenario.seed)
-        self._profile, self._pilot = profile, pilot
+        self._profile, self._pilot = profile, pilot and pilot.twin()
 
     def __iter__(self) -> Iterator[tuple[Moment, Callable[[], Pixels]]]:
         episode, pilot, car = self.episode, self._pilot, self._profile.car
@@ -49,7 +49,9 @@ class Drive:
             label, guidance = expert.step(pose, episode.trial.progress)
             policy = None
             if pilot and warp:
-                policy = pilot.follow(prepare(warp(frame()), pilot.camera, pilot.info.preprocessing), guidance)
+                policy = pilot.follow(
+                    prepare(warp(frame()), pilot.camera, pilot.info.preprocessing), guidance, stamp_ns / 1e9
+                )
             decision = self.arbiter.step(stamp_ns / 1e9, policy, label, guidance)
             guard.command(stamp_ns, decision.command, stamp_ns, 0.0)
             yield Moment(stamp_ns, policy, label, guidance, decision, guard.last, pose, episode.car.speed_mps), frame
@@ -57,7 +59,7 @@ class Drive:
 
 
 def evaluate(
-    pilot: Pilot | None, scenario: Scenario, profile: Profile, advance: Advance = lambda _: None
+    pilot: Pilot | None, scenario: Scenario, profile: Profile, advance: Advance = lambda _: None, starts: int = 1
 ) -> dict[str, Any]:
     """Scores a model, or without one the expert. A long drive is split into legs, each with its own seed."""
     worlds = world_source(scenario.map)
@@ -72,6 +74,10 @@ def evaluate(
             scenario.changed(seed=scenario.seed + leg, km=min(leg_km, scenario.km - leg * leg_km))
             for leg in range(count)
         ]
+
+    if starts > 1:
+        lap_m = worlds(scenario.seed).course(scenario.route, scenario.side, scenario.seed).lap_m
+        legs = [scenario.start_number(number, starts, lap_m) for number in range(starts)]
 
     def score(leg: Scenario, cancelled: Event) -> Tally:
         drive = Drive(worlds(leg.seed), leg, profile, pilot, "autopilot" if pilot else "expert")

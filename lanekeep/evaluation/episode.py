@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lanekeep.driving.geometry import Camera, Pixels
+from lanekeep.driving.geometry import Camera, Pixels, Pose
 from lanekeep.driving.profile import Profile
 from lanekeep.driving.records import Verdict
 from lanekeep.evaluation.scenario import Scenario
@@ -28,8 +28,8 @@ class Episode:
         self._rng = np.random.default_rng([scenario.seed, 2])
         self._look = world.look(self._rng, profile.sim.pitch_sway_deg)
 
-    def render(self) -> Pixels:
-        x_m, y_m, _ = pose = self.car.pose
+    def render(self, pose: Pose | None = None) -> Pixels:
+        x_m, y_m, _ = pose = pose or self.car.pose
         bumps = 0.3 * math.sin(0.11 * x_m + 0.07 * y_m) + 0.2 * math.sin(0.43 * y_m - 0.37 * x_m)
         pitch_rad = math.radians(self._sim.pitch_sway_deg * (bumps - 0.15 * self.car.accel_mps2))
         return self._renderer.render(pose, self._look, pitch_rad, self.trial.road_z)

@@ -15,6 +15,15 @@ INTERVENTION_COST_S = 6.0
 MIN_SPEED_SHARE = 0.9
 STRAIGHT_RADIUS_M = 200.0
 GOAL = "the goal"
+SHARP_TURN_DEG, SHARP_TURN_M = 55.0, 30.0  # so that a right angle counts from before it starts to after it ends
+EVENTS = (
+    "divider_crossings",
+    "kerb_contacts",
+    "departures",
+    "interventions",
+    "sharp_turns",
+    "kerb_contacts_in_sharp_turns",
+)
 SHAPES = ("straight", "left", "right")
 
 # Sums by (shape of the road, quantity), so that the tallies of several drives add up.
@@ -27,6 +36,8 @@ class Scorer:
         self._route, self._car, self._world = route, car, world
         bend = route.curvature(2 * car.wheelbase_m)
         self._shapes = np.where(np.abs(bend) * world.scale < 1 / STRAIGHT_RADIUS_M, 0, np.where(bend > 0, 1, 2))
+        reach_m = SHARP_TURN_M * world.scale
+        self._sharp = np.abs(route.curvature(reach_m)) * reach_m > math.radians(SHARP_TURN_DEG)
         self._plan_mps = route.speed_plan_mps(car)
         self._expert_mps = 0.0
         self._ongoing: set[str] = set()
@@ -69,6 +80,8 @@ class Scorer:
             "interventions": abs(offset_m) > INTERVENTION_M * self._world.scale,
             "departures": abs(offset_m) > ROAD_DEPARTURE_M * self._world.scale,
         }
+        sharp = bool(self._sharp[route.index(station_m)])
+        states |= {"sharp_turns": sharp, "kerb_contacts_in_sharp_turns": sharp and off_road}
         ongoing = {event for event, holds in states.items() if holds}
         for event in ongoing - self._ongoing:
             tally[shape, event] += 1
@@ -92,7 +105,7 @@ def summarise(tally: Tally) -> dict[str, Any]:
             "offset_mean_m": ratio("offset", "scored_m"),
             "offset_abs_mean_m": ratio("abs_offset", "scored_m"),
             "in_lane": ratio("in_lane_s", "scored_s"),
-            **{e: total(e) for e in ("divider_crossings", "kerb_contacts", "departures", "interventions")},
+            **{e: total(e) for e in EVENTS},
             "autonomy": None if lost_share is None else 1 - INTERVENTION_COST_S * lost_share,
             "speed_mean_mps": ratio("m", "s"),
             "speed_share": ratio("expert_s", "s"),

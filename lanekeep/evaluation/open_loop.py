@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lanekeep.data.dataset import Dataset
 from lanekeep.data.labelling import TURN_LOCK
 from lanekeep.driving.geometry import Floats
+from lanekeep.driving.history import History
 from lanekeep.driving.pilot import Pilot
 from lanekeep.driving.preprocess import prepare
 from lanekeep.driving.records import NAMES
@@ -17,6 +18,7 @@ from lanekeep.driving.warp import Warp
 from lanekeep.errors import LanekeepError
 from lanekeep.parallel import in_parallel
 
+LEAD_IN = 40  # frames, that fill a temporal model's memory before its part
 WORST = 12
 APART = 10  # frames between two of the worst, which would otherwise be one moment again and again
 
@@ -38,15 +40,18 @@ def predictions(pilot: Pilot, data: Dataset, numbers: NDArray[np.intp], advance:
     warp, own_side = Warp(camera, pilot.info), pilot.info.trained_heads[0][1]
 
     def predict(part: NDArray[np.intp], _cancelled: Event) -> list[float]:
-        found = []
-        for number, (turn, side) in zip(part.tolist(), data.labels[["turn", "side"]][part].tolist(), strict=True):
+        found, history = [], History(pilot.info)
+        lead = min(int(part[0]), LEAD_IN * (pilot.info.history > 1))
+        chosen = numbers[part[0] - lead : part[-1] + 1]
+        labels = data.labels[["time_s", "turn", "side"]][chosen].tolist()
+        for number, (time_s, turn, side) in zip(chosen.tolist(), labels, strict=True):
             prepared = prepare(warp(data.frame(number)), pilot.camera, pilot.info.preprocessing)
             column = pilot.column(NAMES.get(turn, "straight"), NAMES.get(side, own_side))
-            found.append(pilot.outputs(prepared[None])[0].item(column))
+            found.append(pilot.outputs(history.stacked(prepared, time_s)[None])[0].item(column))
         advance(len(part) / len(numbers))
-        return found
+        return found[lead:]
 
-    curvatures = np.concatenate(in_parallel(predict, np.array_split(numbers, len(numbers) // 256 + 1)))
+    curvatures = np.concatenate(in_parallel(predict, np.array_split(np.arange(len(numbers)), len(numbers) // 256 + 1)))
     if not np.isfinite(curvatures).all():
         raise LanekeepError(f"model {pilot.name} gives no number for frame {numbers[~np.isfinite(curvatures)][0]}")
     return rig.car.lock_fractions(ours.curvatures_on(rig, curvatures))

@@ -9,13 +9,14 @@ from lanekeep.settings import Settings
 
 class Start(Settings):
     station_m: float = Field(0.0, ge=0, le=100_000, description="Distance along the route")
+    place: Literal["lane", "divider", "oncoming"] = Field("lane", description="What offset_m is measured from")
     offset_m: float = Field(0.0, ge=-10, le=10, description="From the lane's centre; left is positive")
     heading_deg: float = Field(0.0, ge=-90, le=90, description="From the lane's direction; left is positive")
     speed_mps: float = Field(0.0, ge=0, le=70, description="Speed at the start")
 
     @property
     def off_centre(self) -> bool:
-        return bool(self.offset_m or self.heading_deg)
+        return bool(self.offset_m or self.heading_deg) or self.place != "lane"
 
 
 class Scenario(Settings):
@@ -27,3 +28,8 @@ class Scenario(Settings):
     km: float = Field(0.0, ge=0, le=100_000, description="End after this distance; 0 is no such limit")
     laps: int = Field(1, ge=1, le=100_000, description="End after these laps, where no other limit is given")
     start: Start = Start()
+
+    def start_number(self, number: int, of: int, lap_m: float) -> "Scenario":
+        """A circuit is the same for every seed, so its starts are spread around it."""
+        station_m = self.start.station_m + lap_m * number / of * (self.route != "random")
+        return self.changed(seed=self.seed + number, start=self.start.changed(station_m=station_m))

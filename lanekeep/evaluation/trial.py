@@ -3,8 +3,11 @@
 import math
 import random
 
+import numpy as np
+
 from lanekeep.driving.geometry import Car, Pose
 from lanekeep.driving.records import Progress, Reason
+from lanekeep.driving.route import Route
 from lanekeep.errors import LanekeepError
 from lanekeep.evaluation.metrics import GOAL, Scorer
 from lanekeep.evaluation.scenario import Scenario
@@ -18,7 +21,7 @@ ASTRAY_M = 12.0  # a recovery has failed for good
 MAX_ROUTE_M = 30_000.0  # a longer drive starts the route again
 
 STALL_S = 20.0
-RESTART_HEADING_DEG = 20.0
+RESTART_HEADING_DEG = 25.0
 
 
 class Trial:
@@ -44,7 +47,8 @@ class Trial:
         self.scorer.tally["run", "started"] = 1
         self.covered_m = self.driven_s = self._stalled_s = 0.0
         self.progress = Progress(start.station_m, 0)
-        self.start_pose = self._place(start.station_m, start.offset_m, start.heading_deg, start.speed_mps)
+        offset_m = start.offset_m + self._across_m(start.station_m, start.place)
+        self.start_pose = self._place(start.station_m, offset_m, start.heading_deg, start.speed_mps)
         self.progress = Progress(start.station_m, int(start.off_centre))
         self._restart_at_m = self._next_restart_m()
 
@@ -92,12 +96,21 @@ class Trial:
             return self.put_back()
         elif self.covered_m >= self._restart_at_m:
             self._restart_at_m = self._next_restart_m()
-            return self._restart()
+            return self._place(self._furthest_m, *off_centre(self.route, self._furthest_m, self._random))
         return None
 
     def put_back(self, further_m: float = 0.0) -> Pose:
         self.covered_m += further_m
         return self._place(min(self._furthest_m + further_m, self._end_m))
+
+    def _across_m(self, station_m: float, place: str) -> float:
+        if place == "lane":
+            return 0.0
+        ahead = self.route.points[self.route.index(station_m) :]
+        if not len(divided := ahead[np.isfinite(ahead["divider_m"])]):
+            raise LanekeepError("this route has no oncoming lane to start from")
+        divider_m, width_m = float(divided["divider_m"][0]), float(divided["width_m"][0])
+        return divider_m + math.copysign(width_m / 2, divider_m) * (place == "oncoming")
 
     def _end(self, cause: str) -> None:
         self.done = True
@@ -115,11 +128,13 @@ class Trial:
     def _next_restart_m(self) -> float:
         return self.covered_m + (self._restart_every_m or math.inf) * self._random.uniform(0.5, 1.5)
 
-    def _restart(self) -> Pose:
-        point = self.route.points[self.route.index(self._furthest_m)]
-        width_m, divider_m = float(point["width_m"]), float(point["divider_m"])
-        # Only the oncoming lane looks wrong from inside. In any other, "go back" would be a label
-        # that no camera could justify.
-        reach_m = 1.1 * width_m * math.copysign(1, divider_m) if abs(divider_m) < 0.6 * width_m else 0.0
-        offset_m = self._random.uniform(min(-0.42 * width_m, reach_m), max(0.42 * width_m, reach_m))
-        return self._place(self._furthest_m, offset_m, self._random.uniform(-1, 1) * RESTART_HEADING_DEG)
+
+def off_centre(route: Route, station_m: float, rng: random.Random) -> tuple[float, float]:
+    """An offset and a heading in degrees, from which a camera can tell the way back."""
+    point = route.points[route.index(station_m)]
+    width_m, divider_m = float(point["width_m"]), float(point["divider_m"])
+    # Only the oncoming lane looks wrong from inside. In any other, "go back" would be a label
+    # that no camera could justify.
+    reach_m = 1.2 * width_m * math.copysign(1, divider_m) if abs(divider_m) < 0.6 * width_m else 0.0
+    offset_m = rng.uniform(min(-0.42 * width_m, reach_m), max(0.42 * width_m, reach_m))
+    return offset_m, rng.triangular(-1, 1) * RESTART_HEADING_DEG

@@ -18,7 +18,7 @@ from lanekeep.driving.model import HEADS, INPUT, METADATA_KEY, OUTPUTS, ModelInf
 from lanekeep.driving.pilot import Pilot, find_model
 from lanekeep.errors import LanekeepError
 from lanekeep.files import staged
-from lanekeep.training.network import PIXEL_MEAN, PIXEL_SCALE, normalised
+from lanekeep.training.network import PIXEL_MEAN, PIXEL_SCALE, for_each_head, normalised
 
 # Old enough for every ONNX Runtime that a supported ROS release can install.
 OPSET, IR_VERSION = 13, 8
@@ -33,7 +33,7 @@ def export(network: nn.Sequential, info: ModelInfo, probes: Pixels, path: Path) 
     """Writes the file only if ONNX Runtime and torch agree on the `probes`, which are prepared frames."""
     model = _to_onnx(network, info).SerializeToString()
     with torch.no_grad():
-        expected = network(normalised(torch.from_numpy(probes))).numpy()
+        expected = for_each_head(network(normalised(torch.from_numpy(probes)))).numpy()
     found = np.hstack(Pilot(model, str(path)).outputs(probes)) / output_units(info.rig.car)
     if not (error := np.abs(found - expected).max()) < TOLERANCE:
         raise LanekeepError(f"the exported model differs from torch's by {error:.2g}, so {path} was not written")
@@ -70,15 +70,15 @@ def _to_onnx(network: nn.Sequential, info: ModelInfo) -> onnx.ModelProto:
             then("Conv", f"{name}.weight", f"{name}.bias", strides=layer.stride)
         elif isinstance(layer, nn.Linear):
             then("Gemm", f"{name}.weight", f"{name}.bias", transB=1)
-        else:
-            then({nn.ReLU: "Relu", nn.Flatten: "Flatten"}[type(layer)])
+        elif not isinstance(layer, nn.Dropout | nn.Dropout2d):
+            then({nn.ReLU: "Relu", nn.ELU: "Elu", nn.SELU: "Selu", nn.Flatten: "Flatten"}[type(layer)])
     then("Mul", "units")
     nodes.append(helper.make_node("Split", nodes[-1].output, OUTPUTS, axis=1))
 
     graph = helper.make_graph(
         nodes,
         "lanekeep",
-        [helper.make_tensor_value_info(INPUT, TensorProto.UINT8, ["frames", *info.preprocessing.shape])],
+        [helper.make_tensor_value_info(INPUT, TensorProto.UINT8, ["frames", *info.input_shape])],
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["frames", len(HEADS)]) for name in OUTPUTS],
         [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
     )

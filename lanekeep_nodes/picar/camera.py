@@ -38,7 +38,7 @@ class CameraNode(LanekeepNode[CameraParameters]):
         self._started_s, self._due_ns, self._checksum = time.monotonic(), 0, -1
         self._thread = threading.Thread(target=self._capture, daemon=True)
         if self._kind == "topic":
-            self.subscribe(image_topic(CameraTopic.named(source)), self._on_image, depth=1, reliable=False)
+            self.subscribe(image_topic(CameraTopic.of(source)), self._on_image, depth=1, reliable=False)
         else:
             self._thread.start()
         self.every(0.1, self._watch)

@@ -28,7 +28,7 @@ def snapshot(source: str, width: int, height: int) -> Pixels:
             return list(islice(frames, WARM_UP_FRAMES))[-1].bgr
     from lanekeep_nodes.base import image_topic, message_type, qos
 
-    topic, heard = image_topic(CameraTopic.named(source)), list[Any]()
+    topic, heard = image_topic(CameraTopic.of(source)), list[Any]()
     with looking() as node:
         node.create_subscription(message_type(topic), topic.name, heard.append, qos(topic, 1, reliable=False))
         if not wait_for(node, lambda: heard, 8.0):

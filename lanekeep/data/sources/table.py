@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lanekeep.data.dataset import MANOEUVRES
-from lanekeep.data.labelling import STANDING
+from lanekeep.data.labelling import MANOEUVRES, STANDING
 from lanekeep.data.sources.cells import Table, is_image, number, plain
 from lanekeep.data.sources.log import Log
 from lanekeep.data.sources.pictures import Finder

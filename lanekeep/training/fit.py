@@ -1,0 +1,155 @@
+"""The training loop. Each epoch draws its own random numbers, so a resumed run ends where a whole one would."""
+
+import copy
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from lanekeep.errors import LanekeepError
+from lanekeep.training.machine import Team
+from lanekeep.training.network import for_each_head, normalised
+from lanekeep.training.recipe import Recipe
+from lanekeep.training.samples import Batch, Samples
+from lanekeep.training.selection import Indices, epoch_order
+
+WARM_UP_SHARE = 0.04
+
+
+class Epoch(NamedTuple):
+    number: int
+    of: int
+    loss: float
+    validation: dict[str, float]  # empty where the data is too short to hold any out
+
+
+class Fit:
+    def __init__(
+        self,
+        network: nn.Sequential,
+        recipe: Recipe,
+        samples: Samples,
+        split: tuple[Indices, Indices],
+        seed: int,
+        team: Team,
+    ) -> None:
+        self.network = network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._recipe, self._samples, self._seed, self._team, self._car = recipe, samples, seed, team, samples.rig.car
+        self._training, self._validation = split
+        self._per_epoch = math.ceil(len(self._training) / recipe.batch)
+        self.steps = recipe.steps or self._per_epoch * recipe.epochs
+        self._optimiser = torch.optim.AdamW(
+            network.parameters(), recipe.learning_rate, (0.9, 0.99), weight_decay=recipe.weight_decay, fused=True
+        )
+        self._measure = (
+            nn.MSELoss(reduction="none")
+            if recipe.loss == "mse"
+            else nn.SmoothL1Loss(reduction="none", beta=recipe.huber_lock)
+        )
+        self._errors = torch.zeros(len(self._training))  # of each frame, when it was last seen
+        self.epochs: list[Epoch] = []
+        self._best: dict[str, Any] = {}
+        torch.backends.cudnn.deterministic = True
+        # Where the CPU has no bf16 instructions, torch emulates them far more slowly than it runs float32.
+        self._bf16 = team.device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+
+    @property
+    def step(self) -> int:
+        return min(len(self.epochs) * self._per_epoch, self.steps)
+
+    @property
+    def done(self) -> bool:
+        stale = self._best and len(self.epochs) - self._best["number"] >= self._recipe.patience
+        return self.step == self.steps or bool(stale)
+
+    def state(self) -> dict[str, Any]:
+        parts = {"network": self.network.state_dict(), "optimiser": self._optimiser.state_dict(), "best": self._best}
+        return parts | {"errors": self._errors, "epochs": [list(epoch) for epoch in self.epochs]}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self._optimiser.load_state_dict(state["optimiser"])
+        self._best, self._errors, self.epochs = state["best"], state["errors"], [Epoch(*e) for e in state["epochs"]]
+
+    def finish(self) -> dict[str, float]:
+        """Returns the held-out errors of the weights that stay."""
+        if self._best:
+            self.network.load_state_dict(self._best["network"])
+        self.network.cpu().eval()
+        return self.epochs[self._best.get("number", 0) - 1].validation
+
+    def epoch(self, advance: Callable[[float], None]) -> Epoch:
+        recipe, team, number = self._recipe, self._team, len(self.epochs) + 1
+        order = epoch_order(
+            self._errors.numpy(), recipe.sampling.hard_share, np.random.default_rng([self._seed, number])
+        )
+        rng = np.random.default_rng([self._seed, number, 1 + team.rank])
+        torch.manual_seed(int(rng.integers(2**31)))
+        self.network.train()
+        total, seen = torch.zeros(1, device=team.device), torch.zeros(2, len(order))
+        batches = np.array_split(order, self._per_epoch)[: self.steps - self.step]
+        for step, batch in enumerate(batches, self.step):
+            self._optimiser.param_groups[0]["lr"] = self._rate(step)
+            self._optimiser.zero_grad(set_to_none=team.size == 1)
+            if len(own := batch[team.rank :: team.size]):
+                steer, speed, lock = self._losses(self._samples.batch(self._training[own], rng), self._measure)
+                loss = (steer * (1 + recipe.turn_weight * lock) + recipe.speed_weight * speed).sum() / len(batch)
+                loss.backward()
+                total += loss.detach()
+                if recipe.sampling.hard_share:
+                    seen[0, own], seen[1, own] = steer.detach().cpu(), 1
+            for weights in self.network.parameters():
+                weights.grad = torch.zeros_like(weights) if weights.grad is None else weights.grad
+            team.add_up([weights.grad for weights in self.network.parameters()])
+            self._optimiser.step()
+            advance(1 / self.steps)
+        team.add_up([total])
+        team.add_up([seen])
+        if not total.isfinite():
+            raise LanekeepError(f"training diverged in epoch {number}; lower the recipe's learning_rate")
+        self._errors = torch.where(seen[1] > 0, seen[0] / seen[1], self._errors)
+
+        scores, of = (
+            team.from_first(self._validate() if team.rank == 0 else None),
+            math.ceil(self.steps / self._per_epoch),
+        )
+        self.epochs.append(Epoch(number, of, total.item() / len(batches), scores))
+        if recipe.patience and scores and scores["curvature_mae"] < self._best.get("error", math.inf):
+            self._best = {
+                "number": number,
+                "error": scores["curvature_mae"],
+                "network": copy.deepcopy(self.network.state_dict()),
+            }
+        return self.epochs[-1]
+
+    def _rate(self, step: int) -> float:
+        share = min((step + 1) / (WARM_UP_SHARE * self.steps), (1 + math.cos(math.pi * step / self.steps)) / 2)
+        return self._recipe.learning_rate * (share if self._recipe.schedule == "cosine" else 1)
+
+    def _losses(self, batch: Batch, measure: nn.Module) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """For each frame, in shares of the top curvature and of the cruise speed; and how far its label turns."""
+        pixels, curvature, speed_mps, heads = (torch.from_numpy(part).to(self._team.device) for part in batch)
+        with torch.autocast("cpu", torch.bfloat16, enabled=self._bf16):
+            features = self.network[:-3](normalised(pixels))
+        # bf16 has 8 bits, too few for the answer itself.
+        steer, speed = for_each_head(self.network[-3:](features.float())).chunk(2, dim=1)
+        weights, lock = heads / heads.sum(dim=1, keepdim=True), curvature / self._car.max_curvature
+        speed_target = (speed_mps.nan_to_num() / self._car.cruise_mps)[:, None].expand_as(speed)
+        speed_weights = weights * speed_mps.isfinite()[:, None] * self._recipe.network.heads
+        steer_loss = measure(steer, lock[:, None].expand_as(steer)) * weights
+        return steer_loss.sum(1), (measure(speed, speed_target) * speed_weights).sum(1), lock.abs()
+
+    @torch.no_grad()
+    def _validate(self) -> dict[str, float]:
+        if not len(indices := self._validation):
+            return {}
+        self.network.eval()
+        total = np.zeros(2)
+        for part in np.array_split(indices, math.ceil(len(indices) / 64)):
+            errors = self._losses(self._samples.batch(part), nn.L1Loss(reduction="none"))[:2]
+            total += [error.sum().item() / len(indices) for error in errors]
+        steer, speed = total.tolist()
+        return {"curvature_mae": steer * self._car.max_curvature, "speed_mae_mps": speed * self._car.cruise_mps}
