@@ -81,15 +81,19 @@ class LanekeepNode(Node, Generic[P]):  # type: ignore[misc]
         reliable: bool = True,
         raw: bool = False,
     ) -> Any:
-        def checked(message: Any) -> None:
+        checked = self.skipping_bad(topic.name, callback)
+        return self.create_subscription(message_type(topic), topic.name, checked, qos(topic, depth, reliable), raw=raw)
+
+    def skipping_bad(self, source: str, callback: Callable[..., None]) -> Callable[..., None]:
+        def checked(*message: Any) -> None:
             try:
-                callback(message)
+                callback(*message)
             except BadMessageError as error:  # it is skipped, and where it mattered the guard stops the car
                 self.counts["bad messages"] += 1
-                self.problem = f"{topic.name}: {error}"
+                self.problem = f"{source}: {error}"
                 self.get_logger().warning(self.problem, throttle_duration_sec=5.0)
 
-        return self.create_subscription(message_type(topic), topic.name, checked, qos(topic, depth, reliable), raw=raw)
+        return checked
 
     def record_publisher(self, topic: Topic) -> Callable[[int, R], None]:
         publisher = self.publisher(topic)

@@ -30,7 +30,12 @@ def avoid_shared_memory() -> None:
     """For a process that needs the small messages of a sender of large images.
 
     All that a Fast DDS process sends shares one ring of 512 KiB. An 800x600 frame overwrites the pose before it,
-    and a reliable reader then waits up to 3 s for the repair. A profile of the user's own stays in force.
+    and a reliable reader then waits up to 3 s for the repair.
     """
-    if not {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"} & os.environ.keys():
-        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(shipped("config/dds_udp.xml"))
+    os.environ.update(with_profile("udp"))
+
+
+def with_profile(name: str) -> dict[str, str]:
+    """What gives a process one of our Fast DDS profiles. A profile of the user's own stays in force."""
+    theirs = {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"} & os.environ.keys()
+    return {} if theirs else {"FASTRTPS_DEFAULT_PROFILES_FILE": str(shipped(f"config/dds_{name}.xml"))}

@@ -38,7 +38,7 @@ class Graph:
     """Plain values, so that the process that starts it need not load what planned it."""
 
     def __init__(self, nodes: "dict[str, Settings]", use_sim_time: bool, frugal: bool = False) -> None:
-        """A `frugal` graph records in the driver's process, which saves a car 45 MiB."""
+        """A `frugal` graph records in the driver's process, which saves 45 MiB and a reader of the camera."""
         self.parameters = {name: {"use_sim_time": use_sim_time, **node.model_dump()} for name, node in nodes.items()}
         self.includes: list[Include] = []
         self.network = False

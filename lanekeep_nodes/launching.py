@@ -9,6 +9,7 @@ from launch.actions import (
     IncludeLaunchDescription,
     OpaqueFunction,
     RegisterEventHandler,
+    SetEnvironmentVariable,
     Shutdown,
 )
 from launch.event_handlers import OnProcessExit
@@ -16,6 +17,7 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_ros.actions import Node
 
 from lanekeep.errors import LanekeepError
+from lanekeep_nodes.discovery import with_profile
 from lanekeep_nodes.graph import Placed
 from lanekeep_nodes.parameters import flattened, nested
 from lanekeep_nodes.vehicles import VEHICLES
@@ -64,4 +66,6 @@ def _actions(graph: Placed) -> list[Any]:
         )
         for package, file, arguments, _ in graph.includes
     ]
-    return [RegisterEventHandler(OnProcessExit(on_exit=ended)), *nodes.values(), *(GroupAction([i]) for i in includes)]
+    room = [SetEnvironmentVariable(*pair) for pair in with_profile("large").items()]
+    groups = (GroupAction([*room, include]) for include in includes)
+    return [RegisterEventHandler(OnProcessExit(on_exit=ended)), *nodes.values(), *groups]

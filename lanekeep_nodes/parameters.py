@@ -32,6 +32,7 @@ class CameraTopic(Settings):
 class PreprocessParameters(Settings):
     model: str = _MODEL
     wait_for_rig: bool = Field(False, description="Skip frames until the vehicle has said which camera it has")
+    shares_reader: bool = Field(False, description="With a recorder in this process, which suits large frames")
     wait_for_frame: bool = Field(False, description="Be ready only once a frame has come, which can take DDS 3 s")
     image: CameraTopic = CameraTopic()
 

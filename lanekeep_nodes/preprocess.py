@@ -2,13 +2,16 @@
 
 from typing import Any
 
+from rclpy.serialization import deserialize_message
+
 from lanekeep.data import topics
 from lanekeep.driving.images import to_rgb
 from lanekeep.driving.pilot import Pilot
 from lanekeep.driving.preprocess import prepare
 from lanekeep.driving.warp import Warp
 from lanekeep.errors import LanekeepError
-from lanekeep_nodes.base import BadMessageError, LanekeepNode, image_topic
+from lanekeep_nodes import frames
+from lanekeep_nodes.base import BadMessageError, LanekeepNode, image_topic, message_type
 from lanekeep_nodes.messages import image_message, rig_from
 from lanekeep_nodes.parameters import PreprocessParameters
 
@@ -25,7 +28,15 @@ class PreprocessNode(LanekeepNode[PreprocessParameters]):
         self._output = self.publisher(topics.INPUT)
         self._has_rig = False
         self.subscribe(topics.RIG, self._on_rig)
-        self.subscribe(image_topic(self.settings.image), self._on_image, 1, self.settings.image.reliable)
+        if self.settings.shares_reader:
+            # The work waits its turn behind the frames that have already come, so only the newest is prepared.
+            self._newest, self._work = (
+                b"",
+                self.every(0.001, self.skipping_bad(self.settings.image.topic, self._on_work)),
+            )
+            frames.listen(self, self.settings.image, self._on_frame)
+        else:
+            self.subscribe(image_topic(self.settings.image), self._on_image, 1, self.settings.image.reliable)
 
     def ready(self) -> bool:
         return self._has_rig and (self.counts["frames"] > 0 or not self.settings.wait_for_frame)
@@ -33,6 +44,17 @@ class PreprocessNode(LanekeepNode[PreprocessParameters]):
     def _on_rig(self, message: Any) -> None:
         camera = rig_from(message).camera
         self._warp, self._has_rig = Warp(camera, self._info), True
+
+    def _on_frame(self, cdr: bytes) -> None:
+        self._newest = cdr
+        if self._work.is_canceled():
+            self._work.reset()
+
+    def _on_work(self) -> None:
+        self._work.cancel()
+        cdr, self._newest = self._newest, b""
+        if cdr:
+            self._on_image(deserialize_message(cdr, message_type(image_topic(self.settings.image))))
 
     def _on_image(self, message: Any) -> None:
         if self.settings.wait_for_rig and not self._has_rig:

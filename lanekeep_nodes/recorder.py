@@ -3,6 +3,7 @@
 import json
 import struct
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,10 @@ from lanekeep.data.topics import Topic
 from lanekeep.driving.records import Recording
 from lanekeep.errors import LanekeepError, one_line
 from lanekeep.files import refuse_existing
+from lanekeep_nodes import frames
 from lanekeep_nodes.base import LanekeepNode, image_topic
 from lanekeep_nodes.parameters import RecorderParameters
 
-QUEUE_DEPTH = 200  # messages of each topic that DDS holds for us: 10 s at 20 Hz
 STATUS_S = 0.1
 LOG_S = 5.0
 QUIET_S = 0.15  # at the end, the last messages have come when nothing has for this long
@@ -36,7 +37,7 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
         self._image = image_topic(self.settings.image)
         self._bag: BackgroundBag | None = None
         self._path: Path | None = None
-        self._listeners: list[Any] = []
+        self._enders: list[Callable[[], object]] = []
         self._latched: dict[Topic, bytes] = {}
         self._newest_ns = self._heard = 0
         self._publish = self.record_publisher(topics.RECORDING)
@@ -88,16 +89,15 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
         if not has_room(path, self.settings):
             raise LanekeepError(f"the disk has under {self.settings.keep_free_mib:g} MiB free for {path}")
         self._path = path
-        self._listeners = [
-            self.subscribe(topic, partial(self._on_message, topic), QUEUE_DEPTH, reliable, raw=True)
-            for topic, reliable in [(t, True) for t in topics.RECORDED] + [(self._image, self.settings.image.reliable)]
-            if not topic.latched
-        ]
+        self._enders = [frames.listen(self, self.settings.image, partial(self._on_message, self._image))]
+        for topic in (topic for topic in topics.RECORDED if not topic.latched):
+            subscription = self.subscribe(topic, partial(self._on_message, topic), frames.DEPTH, raw=True)
+            self._enders.append(partial(self.destroy_subscription, subscription))
 
     def _stop(self) -> str:
-        for listener in self._listeners:
-            self.destroy_subscription(listener)
-        bag, self._bag, self._path, self._listeners = self._bag, None, None, []
+        for end in self._enders:
+            end()
+        bag, self._bag, self._path, self._enders = self._bag, None, None, []
         if bag is None:
             return "not recording"
         bag.close()

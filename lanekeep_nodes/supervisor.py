@@ -1,5 +1,6 @@
 """Starts a graph without ROS's launch system, which pip cannot install, and ends it as a whole."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 
 from lanekeep.errors import Finding, LanekeepError, ReportedError
+from lanekeep_nodes.discovery import with_profile
 from lanekeep_nodes.graph import PROCESSES, Placed
 from lanekeep_nodes.host import EXIT_REPORTED, STOP_SIGNALS
 
@@ -34,7 +36,9 @@ def run_graph(graph: Placed) -> bool:
         for package, file, given, _ in graph.includes:
             words = ["ros2", "launch", package, file, *(f"{key}:={value}" for key, value in given.items())]
             # In a group of its own, so that Ctrl-C does not end the bridge before the brake has reached it.
-            children[package] = subprocess.Popen(words, stdin=subprocess.DEVNULL, start_new_session=True)
+            children[package] = subprocess.Popen(
+                words, stdin=subprocess.DEVNULL, start_new_session=True, env=os.environ | with_profile("large")
+            )
         while not caught and all(child.poll() is None for child in children.values()):
             time.sleep(0.02)
     finally:

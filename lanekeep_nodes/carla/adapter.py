@@ -19,6 +19,7 @@ from lanekeep.driving.geometry import Pose
 from lanekeep.driving.profile import Rig
 from lanekeep.driving.records import NO_COMMAND, Command, Reason, Verdict
 from lanekeep.errors import LanekeepError
+from lanekeep.files import shipped
 from lanekeep_nodes.base import message_type
 from lanekeep_nodes.carla import bridge
 from lanekeep_nodes.carla.controls import Controls
@@ -30,6 +31,7 @@ POLL_S = 0.005  # for pacing
 NO_CAMERA_NS = 250_000_000  # ticks without a frame for this long get the brake
 JOIN_PATIENCE_S = 10.0  # a bridge that already runs has nothing to load
 FOREIGN_TICKS = 40
+STOCK_MEMORY_BYTES = 2**19  # that Fast DDS shares
 
 
 class CarlaNode(RefereeNode[CarlaParameters]):
@@ -117,6 +119,11 @@ class CarlaNode(RefereeNode[CarlaParameters]):
         seen = bridge_camera(*lens, settings.camera, mount, settings.car.wheelbase_m, self._chassis.rear_axle_m)
         self._rig_now, self._steering, self._cruise = Rig(car=car, camera=seen), Steering(self._chassis), Cruise(car)
         self.get_logger().info(f"{town}, {vehicle.type}, camera {seen.width}x{seen.height}, {seen.describe()}")
+        if settings.joining and 4 * seen.width * seen.height > STOCK_MEMORY_BYTES:
+            self.get_logger().info(
+                "if frames this large come late after some minutes, start the bridge with "
+                f"FASTRTPS_DEFAULT_PROFILES_FILE={shipped('config/dds_large.xml')}"
+            )
         # Reading a large map takes longer than the bridge waits for a control.
         plan = world.opendrive, town, settings.scenario, car, settings.starts, settings.weather
         self._planning = ThreadPoolExecutor(1).submit(Session, *plan, settings.restart_every_m)

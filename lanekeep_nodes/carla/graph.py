@@ -52,8 +52,9 @@ def carla_graph(options: CarlaOptions) -> Graph:
     watchdog = p.CarlaWatchdogParameters(role=options.role)
     nodes = plan.shared_nodes(image, lockstep=True)
     if plan.pilot:  # a fraction that was learnt from a CARLA log has to reach CARLA as that fraction
+        nodes["preprocess"] = nodes["preprocess"].changed(shares_reader=not start)
         nodes["pilot"] = nodes["pilot"].changed(car=plan.profile.car.changed(lock_deg=settings.lock_deg))
-    graph = Graph({"carla": adapter, "carla_watchdog": watchdog, **nodes}, use_sim_time=True)
+    graph = Graph({"carla": adapter, "carla_watchdog": watchdog, **nodes}, use_sim_time=True, frugal=not start)
     if start:
         link = {
             "host": options.host,

@@ -1,0 +1,32 @@
+"""One DDS reader for all the nodes of a process that need a camera's frames.
+
+An 800x600 frame is four times the shared memory of a Fast DDS sender, so each reader has to ask for parts of it
+again, and two readers fall behind where one does not.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from lanekeep_nodes.base import LanekeepNode, image_topic
+from lanekeep_nodes.parameters import CameraTopic
+
+DEPTH = 200  # 10 s at 20 Hz
+_LISTENERS: dict[CameraTopic, list[Callable[[bytes], None]]] = {}
+
+
+def listen(node: LanekeepNode[Any], camera: CameraTopic, callback: Callable[[bytes], None]) -> Callable[[], None]:
+    """`callback` gets every frame, as it was sent. Returns the function that ends that."""
+    listeners = _LISTENERS.setdefault(camera, [])
+
+    def tell(cdr: bytes) -> None:
+        for listener in listeners:
+            listener(cdr)
+
+    def end() -> None:
+        listeners.remove(callback)
+        if not listeners and subscription:
+            node.destroy_subscription(subscription)
+
+    subscription = None if listeners else node.subscribe(image_topic(camera), tell, DEPTH, camera.reliable, raw=True)
+    listeners.append(callback)
+    return end
