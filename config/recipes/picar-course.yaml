@@ -15,3 +15,5 @@ schedule: constant
 weight_decay: 0
 learning_rate: 0.001
 epochs: 20
+final_share: 0
+turn_weight: 0

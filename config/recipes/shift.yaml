@@ -6,9 +6,11 @@ network:
   dense: [100, 50, 10]
   heads: false
 sampling: {spacing_s: 1.0}
-augmentation: {mirror: 0, shift: 0.5, shift_gain: 0.002, viewpoint: 0, brightness: 0, colour: 0, shadow: 0, blur: 0, masking: 0, narrow_view: 0}
+augmentation: {mirror: 0, shift: 0.5, shift_px: 50, shift_gain: 0.002, viewpoint: 0, brightness: 0, colour: 0, shadow: 0, blur: 0, masking: 0, narrow_view: 0}
 loss: mse
 schedule: constant
 weight_decay: 0
 learning_rate: 0.0001
 epochs: 20
+final_share: 0
+turn_weight: 0

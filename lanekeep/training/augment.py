@@ -43,7 +43,7 @@ class Augmenter:
         )
         self._viewpoint = Viewpoint(rig.camera) if rig.camera_known != "unknown" else None
         if self._changes.viewpoint and not self._viewpoint:
-            log.warning("the camera's place is unknown, so frames are shifted instead of seen from other viewpoints")
+            log.warning("the camera's place is unknown, so frames are shifted rather than seen from other viewpoints")
         # On a road, a mirrored frame shows the oncoming lane, and only its side keeps it from teaching that.
         self._sideless = rig.car.is_small or self._changes.mirror_into == "same"
         if self._changes.mirror and not self.mirror_shares(sides).all():

@@ -12,18 +12,19 @@ from torch import nn
 from lanekeep.errors import LanekeepError
 from lanekeep.training.machine import Team
 from lanekeep.training.network import for_each_head, normalised
-from lanekeep.training.recipe import Recipe
+from lanekeep.training.recipe import Recipe, Sampling
 from lanekeep.training.samples import Batch, Samples
 from lanekeep.training.selection import Indices, epoch_order
 
 WARM_UP_SHARE = 0.04
+MAX_VALIDATION_FRAMES = 4096
 
 
 class Epoch(NamedTuple):
     number: int
     of: int
     loss: float
-    validation: dict[str, float]  # empty where the data is too short to hold any out
+    validation: dict[str, float]  # empty where the data is too short to hold any out, and in the final epochs
 
 
 class Fit:
@@ -41,6 +42,9 @@ class Fit:
         self._training, self._validation = split
         self._per_epoch = math.ceil(len(self._training) / recipe.batch)
         self.steps = recipe.steps or self._per_epoch * recipe.epochs
+        # A corner that was driven once may lie in a held-out stretch, and the model still has to take it.
+        joins = not recipe.patience and recipe.sampling.model_dump() == Sampling().model_dump()
+        self._joins_at = math.ceil(self.steps * (1 - recipe.final_share * joins))
         self._optimiser = torch.optim.AdamW(
             network.parameters(), recipe.learning_rate, (0.9, 0.99), weight_decay=recipe.weight_decay, fused=True
         )
@@ -75,27 +79,32 @@ class Fit:
         self._best, self._errors, self.epochs = state["best"], state["errors"], [Epoch(*e) for e in state["epochs"]]
 
     def finish(self) -> dict[str, float]:
-        """Returns the held-out errors of the weights that stay."""
+        """Returns the held-out errors of the weights that stay, from before they learnt from those frames."""
         if self._best:
             self.network.load_state_dict(self._best["network"])
         self.network.cpu().eval()
-        return self.epochs[self._best.get("number", 0) - 1].validation
+        kept = self.epochs[: self._best.get("number")]
+        return next((epoch.validation for epoch in reversed(kept) if epoch.validation), {})
 
     def epoch(self, advance: Callable[[float], None]) -> Epoch:
         recipe, team, number = self._recipe, self._team, len(self.epochs) + 1
+        final = self.step >= self._joins_at
+        frames = np.concatenate([self._training, self._validation]) if final else self._training
         order = epoch_order(
-            self._errors.numpy(), recipe.sampling.hard_share, np.random.default_rng([self._seed, number])
+            np.zeros(len(frames)) if final else self._errors.numpy(),
+            recipe.sampling.hard_share,
+            np.random.default_rng([self._seed, number]),
         )
         rng = np.random.default_rng([self._seed, number, 1 + team.rank])
         torch.manual_seed(int(rng.integers(2**31)))
         self.network.train()
-        total, seen = torch.zeros(1, device=team.device), torch.zeros(2, len(order))
+        total, seen = torch.zeros(1, device=team.device), torch.zeros(2, len(self._training))
         batches = np.array_split(order, self._per_epoch)[: self.steps - self.step]
         for step, batch in enumerate(batches, self.step):
             self._optimiser.param_groups[0]["lr"] = self._rate(step)
             self._optimiser.zero_grad(set_to_none=team.size == 1)
             if len(own := batch[team.rank :: team.size]):
-                steer, speed, lock = self._losses(self._samples.batch(self._training[own], rng), self._measure)
+                steer, speed, lock = self._losses(self._samples.batch(frames[own], rng), self._measure)
                 loss = (steer * (1 + recipe.turn_weight * lock) + recipe.speed_weight * speed).sum() / len(batch)
                 loss.backward()
                 total += loss.detach()
@@ -113,7 +122,7 @@ class Fit:
         self._errors = torch.where(seen[1] > 0, seen[0] / seen[1], self._errors)
 
         scores, of = (
-            team.from_first(self._validate() if team.rank == 0 else None),
+            team.from_first(self._validate() if team.rank == 0 and not final else {}),
             math.ceil(self.steps / self._per_epoch),
         )
         self.epochs.append(Epoch(number, of, total.item() / len(batches), scores))
@@ -144,7 +153,7 @@ class Fit:
 
     @torch.no_grad()
     def _validate(self) -> dict[str, float]:
-        if not len(indices := self._validation):
+        if not len(indices := self._validation[:: len(self._validation) // MAX_VALIDATION_FRAMES + 1]):
             return {}
         self.network.eval()
         total = np.zeros(2)

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import math
 import pickle
 import time
 from collections.abc import Callable, Sequence
@@ -26,7 +25,6 @@ from lanekeep.training.recipe import Recipe
 from lanekeep.training.samples import Samples
 
 MIN_HEAD_FRAMES = 10  # a head that saw fewer counts as untrained
-MAX_VALIDATION_FRAMES = 4096
 CHECKPOINT_S = 2.0  # at the end of an epoch, if this long has passed
 log = logging.getLogger(__name__)
 
@@ -44,7 +42,6 @@ def train(
     check_writable(output)
     samples = Samples(datasets, recipe)
     training, validation = samples.split(seed)
-    validation = validation[:: math.ceil(len(validation) / MAX_VALIDATION_FRAMES) or 1]
     trained = {head for head, n in zip(HEADS, samples.frames_per_head(training), strict=True) if n >= MIN_HEAD_FRAMES}
     trained = set(HEADS) if trained and not recipe.network.heads else trained
     has_speed = recipe.network.heads and bool(np.isfinite(samples.labels["speed_mps"][training]).any())
