@@ -1,3 +1,4 @@
+import os
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -44,6 +45,8 @@ def train(
     from lanekeep.training.trainer import train as fit_and_export
 
     with ExitStack() as stack:
+        if os.environ.get("RANK", "0") != "0":  # under torchrun, the first process reports
+            tensorboard = None
         if tensorboard:
             from tensorboardX import SummaryWriter
 

@@ -96,6 +96,21 @@ def test_a_dagger_bag_of_many_starts_and_weathers_converts_and_trains(observer):
     assert Pilot.load("new.onnx").camera == Pilot.load("road").camera
 
 
+def test_a_sweep_collects_and_scores_in_carla_and_says_who_learnt_elsewhere(observer):
+    pytest.importorskip("torch")
+    Path("both.yaml").write_text(
+        "seeds: [1]\nscoring: {place: carla, maps: [highway], km: 0.03, returns: 0}\n"
+        "base: {rounds: 1, frames: 100, every: 2, training: {steps: 5}}\n"
+        "variants: {here: {collect_in: carla}, elsewhere: {collect_in: sim}}"
+    )
+    with bridge(observer):
+        shown = lanekeep("sweep", "both.yaml", "-o", "out")
+    assert "elsewhere learnt from sim, and is scored on another source: carla" in shown
+    assert "here learnt" not in shown.replace("elsewhere", "")
+    results = [json.loads(file.read_text()) for file in Path("out/jobs").glob("*/result.json")]
+    assert [(result["frames"] > 40, "collisions" in result["scores"][0]) for result in results] == [(True, True)] * 2
+
+
 def test_the_semantic_camera_gives_a_dataset_in_the_palettes_own_colours(observer):
     Path("car.yaml").write_text("camera: {sensor: segmentation}")
     choice = "--model", "none", "--mode", "expert", "--vehicle", "car.yaml"

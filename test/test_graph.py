@@ -8,16 +8,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 from bags import decoded
+from logs import write_log
 from running import lanekeep, refusal, scored, started
+from stripes import stripes
 
 from lanekeep import Dataset, Pilot
 from lanekeep.data import topics
 from lanekeep.driving.geometry import Pose
-from lanekeep.driving.profile import Rig, load_profile
+from lanekeep.driving.profile import Method, Rig, load_profile
 from lanekeep.driving.records import Decision, Phase, Reason, Verdict
 from lanekeep.evaluation.closed_loop import Drive
 from lanekeep.evaluation.scenario import Scenario
 from lanekeep.sim.maps import world_source
+from lanekeep.training.recipe import load_recipe
 from lanekeep_nodes.discovery import keep_private
 
 pytest.importorskip("rclpy")
@@ -43,6 +46,21 @@ def test_the_graph_in_lockstep_and_the_fast_loop_give_the_same_trajectory(dagger
 
     recorded = [Pose.from_ros(odometry.pose.pose) for odometry in decoded(dagger_bag)[topics.ODOMETRY.name]]
     assert np.array(recorded)[:, :2] == pytest.approx(np.array([moment.pose[:2] for moment in moments]), abs=1e-6)
+
+
+def test_a_temporal_model_drives_alike_in_the_pilot_node_and_a_method_reaches_the_arbiter():
+    pytest.importorskip("torch")
+    from lanekeep.training.trainer import train
+
+    train([stripes(count=64)], Path("temporal.onnx"), load_recipe("temporal").changed(epochs=1))
+    options = "--mode", "dagger", "--method", "noise", "--model", "temporal.onnx", "--map", "highway"
+    lanekeep("drive", "sim", *options, "--fast", "--seconds", 3, "--record", "bag")
+    profile = Method.named("noise", "method").applied_to(load_profile("sim"))
+    drive = Drive(world_source("highway")(0), Scenario(seconds=3), profile, Pilot.load("temporal.onnx"), "dagger")
+    moments, bag = [moment for moment, _ in drive], decoded(Path("bag"))
+    for topic, field in ((topics.POLICY, "policy"), (topics.DECISION, "decision")):
+        recorded = [message.position[0] for message in bag[topic.name]]
+        assert recorded == pytest.approx([getattr(moment, field).curvature for moment in moments], abs=1e-6)
 
 
 def test_the_mcap_library_decodes_all_that_was_recorded_under_each_images_stamp(dagger_bag):
@@ -78,6 +96,19 @@ def test_drive_record_convert_train_and_drive_on_town07(town07):
     assert (score["completed"], score["fast_enough"], score["departures"]) == (True, True, 0)
     assert score["offset_abs_mean_m"] <= 0.10
     assert abs(score["offset_mean_m"]) <= 0.05
+
+
+def test_a_csv_log_of_town07_with_only_images_and_steering_converts_trains_and_drives(town07):
+    pytest.importorskip("torch")
+    scenario, profile = Scenario(map=town07, route="outer", km=0.4), load_profile("sim")
+    drive = Drive(world_source(town07)(0), scenario, profile, None, "expert")
+    frames, left = zip(
+        *((frame(), profile.car.lock_fraction(moment.expert.curvature)) for moment, frame in drive), strict=True
+    )
+    lanekeep("convert", write_log("log", frames, -np.array(left), "image,steering"), "-o", "data")
+    lanekeep("train", "data", "-o", "new.onnx")
+    score = scored("evaluate", "new.onnx", "--map", town07, "--route", "outer", "--km", 0.39)
+    assert (score["completed"], score["fast_enough"], score["departures"]) == (True, True, 0)
 
 
 def test_services_parameters_and_diagnostics_in_real_time(observer):

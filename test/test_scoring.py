@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 from roads import LANE_M, one_road, world_of
 
@@ -10,6 +11,7 @@ from lanekeep.evaluation.closed_loop import evaluate
 from lanekeep.evaluation.metrics import summarise
 from lanekeep.evaluation.scenario import Scenario, Start
 from lanekeep.evaluation.trial import Trial
+from lanekeep.sim.maps import world_source
 
 CAR, ROAD = Car(), world_of(one_road(1000.0))
 
@@ -86,6 +88,23 @@ def test_turns_are_scored_apart(tmp_path, route, shape):
     radius = 40 + LANE_M / 2 * (1 if shape == "left" else -1)
     assert score[shape]["km"] == score["km"] == pytest.approx(2 * math.tau * radius / 1000, rel=0.01)
     assert score["speed_share"] == pytest.approx(1, abs=0.02)  # the expert's own speed is the yardstick
+
+
+@pytest.mark.parametrize(("place", "offset"), [("divider", LANE_M / 2), ("oncoming", LANE_M)])
+@pytest.mark.parametrize(("side", "sign"), [("right", 1), ("left", -1)])
+def test_a_start_on_the_divider_or_in_the_oncoming_lane(place, offset, side, sign):
+    trial = Trial(ROAD, Scenario(side=side, start=Start(place=place, station_m=20)), CAR)
+    assert trial.route.locate(*trial.start_pose[:2], 20)[1] == pytest.approx(sign * offset)
+
+
+def test_kerb_contacts_in_sharp_turns_are_counted_apart():
+    world = world_source("town:2")(0)
+    trial = Trial(world, Scenario(km=1), CAR)
+    for station in np.arange(0, 1000, 0.5):  # with the inner wheels over the kerb of each right turn
+        bend = trial.route.curvature(3.0)[trial.route.index(station)]
+        trial.update(trial.route.pose(station).moved(-CAR.wheelbase_m / 2, -1.45 * (bend < -0.05)), 0.05)
+    score = summarise(trial.scorer.tally)
+    assert 0 < score["kerb_contacts_in_sharp_turns"] == score["kerb_contacts"] < score["sharp_turns"]
 
 
 def test_a_road_with_an_end_is_driven_again_until_the_distance_is_done(tmp_path):
