@@ -58,6 +58,8 @@ def main() -> None:
     logging.basicConfig(format="note: %(message)s")
     # Our matrices are 3 x 3, and OpenBLAS's idle threads would take the cores from the real work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # torch's threads spin for milliseconds between its operations, which is ten times slower beside any other work.
+    os.environ.setdefault("GOMP_SPINCOUNT", "20000")
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # so that half-written files are removed
         if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), signal.default_int_handler)

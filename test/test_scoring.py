@@ -98,7 +98,7 @@ def test_a_start_on_the_divider_or_in_the_oncoming_lane(place, offset, side, sig
 
 
 def test_kerb_contacts_in_sharp_turns_are_counted_apart():
-    world = world_source("town:2")(0)
+    world = world_source("town:4")(0)
     trial = Trial(world, Scenario(km=1), CAR)
     for station in np.arange(0, 1000, 0.5):  # with the inner wheels over the kerb of each right turn
         bend = trial.route.curvature(3.0)[trial.route.index(station)]

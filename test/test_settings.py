@@ -1,12 +1,15 @@
+import re
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lanekeep.driving.profile import Profile, load_profile
+from lanekeep.driving.profile import Method, Profile, load_profile
 from lanekeep.errors import LanekeepError
+from lanekeep.experiments.experiment import Scoring, Variant
 from lanekeep.training.recipe import Recipe, load_recipe
+from lanekeep_nodes.parameters import flattened
 
 
 def profile_from(content):
@@ -71,3 +74,10 @@ def test_any_value_is_a_profile_or_a_one_line_refusal(value):
     except LanekeepError as error:
         assert str(error).startswith("file: ")
         assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize("kind", [Profile, Method, Recipe, Variant, Scoring])
+def test_the_manual_lists_every_key(kind):
+    words = set(re.findall(r"\w+", (Path(__file__).parents[1] / "docs" / "configuration.md").read_text()))
+    keys = {part for key in flattened(kind()) if not key.startswith("scenario.") for part in key.split(".")}
+    assert keys - words <= {"format"}

@@ -104,7 +104,8 @@ def test_dagger_runs_its_rounds_by_itself(recipe):
     assert [entry["frames"] for entry in json.loads(Path("run/rounds.json").read_text())] == [300, 600]
     first, second = (Dataset.open(f"run/round-{number}/data-1").labels for number in (1, 2))
     assert np.isnan(first["policy_curvature"]).all()
-    assert np.isfinite(second["policy_curvature"]).all()  # the first round's model drove
+    assert np.isfinite(second["policy_curvature"][np.isfinite(second["phase"])]).all()  # the first model drove
+    assert np.abs(second["offset_m"][np.isnan(second["phase"])]).mean() > 0.5  # the posed samples
     assert Pilot.load("run/model.onnx").camera.sensor == ("rgb" if recipe == "default" else "segmentation")
 
 
