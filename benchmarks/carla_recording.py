@@ -1,5 +1,6 @@
-"""800x600 frames at 20 Hz from a stand-in bridge, driven on and recorded: `carla_recording.py [SECONDS]`."""
+"""800x600 frames at 20 Hz from a stand-in bridge, driven on and recorded: `carla_recording.py [SECONDS [stock]]`."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -11,11 +12,14 @@ from mcap_ros2.decoder import DecoderFactory
 from running import scored, started
 
 from lanekeep.data.topics import stamp_of
+from lanekeep_nodes.discovery import with_profile
 
 seconds = float(sys.argv[1]) if sys.argv[1:] else 120
 standin = sys.executable, str(Path(__file__).resolve().parents[1] / "test" / "standin_bridge.py")
 rig.enter_scratch()
-with started("--free-running", "--map", "country", command=standin):
+# As lanekeep starts a bridge, or with `stock` as somebody else would.
+memory = {} if "stock" in sys.argv else with_profile("large")
+with started("--free-running", "--map", "country", command=standin, env=os.environ | memory):
     started_s = time.monotonic()
     score = scored("drive", "carla", "--bridge", "join", "--seconds", seconds, "--record", "bag")
     wall_s = time.monotonic() - started_s

@@ -50,6 +50,10 @@ def run_graph(graph: Placed) -> bool:
 
     for name in (*first, *graph.processes):
         code = children[name].returncode
+        if name not in PROCESSES and not caught:  # `ros2 launch` ends well even where its node has failed
+            raise LanekeepError(
+                "CARLA's bridge or its spawner has ended, as shown above; `lanekeep doctor carla` may say why"
+            )
         if code == EXIT_REPORTED:
             raise ReportedError
         # A signal that comes while a process still loads Python ends it the default way.

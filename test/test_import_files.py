@@ -55,6 +55,8 @@ def test_each_real_set_converts_with_no_option_and_trains(data, name, frames, fi
         SEMICOLONS,
         f"\ufeffsep=;\r\n{SEMICOLONS.replace(chr(10), chr(13) + chr(10))}",
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("-0.25", "(0.25)"),
+        CLEAN.replace("-0.25", "0.25-"),
         CLEAN.replace(",", ", ").upper(),
         f"Town07, run 3\n,,,\n\n{CLEAN.replace(chr(10), ',,' + chr(10) * 2)},,,\n",
         f"Recorded 2024-01-02;;;\n{SEMICOLONS}",
@@ -84,6 +86,7 @@ def test_a_csv_file_as_people_save_it_gives_the_clean_result(text):
         ("0.png,0.1,0.5\n1.png,0.2,0.5", "several steering columns; give --steer-column, from: 2, 3"),
         ("image,lenkung\n0.png,0", "no steering column; give --steer-column, from: image, lenkung"),
         ("image,steer\nabsent.png,0", "such as absent.png, was found"),
+        ("image,steer\n" + "0.png,0.1\n" * 3 + "1.png,L 0.2\n" * 2, "2 steering values such as 'L 0.2'"),
         ("image,steer\n", "has no rows"),
     ],
 )

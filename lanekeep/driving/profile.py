@@ -102,7 +102,7 @@ class CarlaSettings(CarlaLink):
 
 
 class Profile(Settings):
-    format: Literal[1] = 1
+    format: int = Field(1, ge=1, le=1)
     car: Car = Car()
     camera: Camera | None = None  # None is the model's own camera
     default_camera: Camera = Camera()  # without a model, and for what `camera` leaves out
@@ -131,7 +131,7 @@ class Profile(Settings):
 class Method(Settings):
     """A way to collect DAgger data. Only `arbiter` bears on a single drive."""
 
-    format: Literal[1] = 1
+    format: int = Field(1, ge=1, le=1)
     arbiter: ArbiterSettings = ArbiterSettings()
     keep: Literal["all", "takeovers"] = Field("all", description="Which frames count once a model drives")
     share_decay: float = Field(1.0, gt=0, le=1, description="The expert's share shrinks by this factor each round")

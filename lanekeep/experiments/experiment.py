@@ -49,7 +49,7 @@ class Scoring(Settings):
 
 
 class Experiment(Settings):
-    format: Literal[1] = 1
+    format: int = Field(1, ge=1, le=1)
     question: str = Field("", description="The report's title")
     seeds: tuple[int, ...] = Field((1, 2, 3), min_length=1, description="Each variant runs once for each")
     vehicle: str = Field("", description="Your own profile")

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -20,6 +21,8 @@ MAX_LINE = 2**16
 
 def number(cell: str) -> float:
     """NaN for anything else. Steering and speed never have thousands, so a comma is the decimal one."""
+    if cell[-1:] == "-" or (cell[:1] == "(" and cell[-1:] == ")"):  # as some spreadsheets show a negative number
+        cell = f"-{cell.strip('()').removesuffix('-')}"
     try:
         value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").lstrip("'"))
     except ValueError:
@@ -33,7 +36,7 @@ def is_image(cell: str) -> bool:
 
 def plain(name: str) -> str:
     """`Steering Angle (deg)` is steering_angle_deg."""
-    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).lower()).strip("_")
 
 
 def _split(line: str, separator: str) -> list[str]:

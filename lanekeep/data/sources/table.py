@@ -140,11 +140,14 @@ class CsvLog(Log):
             )
         manoeuvre = next((i for i in range(self._width) if self._most(i, lambda cell: _manoeuvre(cell) >= 0)), -1)
         find, speeds, times = Finder(self.path.parent, options.images, options.mask), [], []
+        odd: list[str] = []  # steering that is written in a form that is not read
         for row in self._table:
             cells = [*row, *[""] * (self._width + 1 - len(row))]  # so that a column of -1 is empty
             steer = number(cells[self._steer])
             if math.isnan(steer) or not cells[self._image] or len(row) > self._width:
                 self.damaged["damaged rows"] += 1
+                if math.isnan(steer) and re.search(r"\d", cells[self._steer]):
+                    odd.append(cells[self._steer])
                 continue
             speeds.append(number(cells[speed]))
             times.append(_time(cells[time], cells[self._image]))
@@ -152,6 +155,10 @@ class CsvLog(Log):
             self.add(find(cells[self._image]), steer, manoeuvre=_manoeuvre(cells[manoeuvre]), **known)
             if udacity:
                 self.side_files.append((find(cells[1]), find(cells[2])))
+        if len(odd) > 0.05 * len(self.files) + 1:  # they may all be turns to one side
+            raise LanekeepError(
+                f"{self.path} has {len(odd):,} steering values such as {odd[0][:30]!r}, which are no numbers"
+            )
         if self.files and not any(self.files):
             example = self._table.first_rows[0][self._image]
             raise LanekeepError(
