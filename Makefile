@@ -25,7 +25,7 @@ demo: .venv/.demo
 	$(BIN)/lanekeep drive sim --fast
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 setup: .venv/.all .venv/.messages
 

@@ -10,7 +10,7 @@ from lanekeep_nodes.discovery import keep_private
 os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 70)
 os.environ.pop("LANEKEEP_NETWORK", None)
 keep_private()
-os.environ.setdefault("GOMP_SPINCOUNT", "20000")  # as the command does
+os.environ["OMP_NUM_THREADS"] = "1"  # another test runs beside this one, often in real time
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

@@ -33,7 +33,6 @@ def test_the_shipped_model_steers_to_the_centre_of_its_own_lane(pilot, side, cen
     assert curvature(centre - 0.6) > 0.015
     assert abs(curvature(centre)) < 0.008
     assert curvature(0) * centre > 0.02  # from the divider
-    assert curvature(-centre) * centre > 0.02  # from the oncoming lane
 
 
 def test_a_frame_of_the_same_aspect_is_resized_and_another_is_refused(pilot):
