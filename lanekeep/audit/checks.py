@@ -91,7 +91,9 @@ def _timing(e: Evidence) -> Results:
                 f"Convert it again with --positive {source.unit.flipped().positive}. "
                 "If lanekeep recorded it, the steering is wired the wrong way round: calibrate the car.",
             )
-        if not 0 <= seen.delay_s <= LONGEST_DELAY_S and abs(seen.correlation) > abs(seen.at_once) + 0.003:
+        # A model follows its expert loosely and late, which is no fault of labels that were paired by stamp.
+        longest_s = np.inf if np.isfinite(e.labels["phase"][e.labels["source"] == number]).any() else LONGEST_DELAY_S
+        if not 0 <= seen.delay_s <= longest_s and abs(seen.correlation) > abs(seen.at_once) + 0.003:
             late, rate = seen.delay_s < 0, " --fps 20" * (source.time_known != "measured")
             yield Fault(
                 "label_lag",
