@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lanekeep.driving.geometry import Camera, Car, Floats, Pixels
+from lanekeep.driving.geometry import TO_OPENCV, Camera, Car, Floats, Pixels
 from lanekeep.driving.profile import FollowerSettings
 from lanekeep.driving.records import NO_COMMAND, Command, Guidance
 
@@ -57,7 +57,7 @@ class _Floor:
     def __init__(self, camera: Camera, contrast: float) -> None:
         self._contrast = contrast
         cells = np.array([[CELL_M, 0, camera.forward_m], [0, CELL_M, -ASIDE_M], [0, 0, 1]])
-        self._to_pixels = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]]) @ camera.ground_to_pixels() @ cells
+        self._to_pixels = TO_OPENCV @ camera.ground_to_pixels() @ cells
         self._seen = self._warp(np.ones((camera.height, camera.width), np.uint8), cv2.BORDER_CONSTANT) > 0
 
     def _warp(self, image: Pixels, border: int) -> Pixels:

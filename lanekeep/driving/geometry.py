@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 Pixels = NDArray[np.uint8]
 
 MAX_IMAGE_SIDE = 4096
+TO_OPENCV = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])  # which counts from the middle of the first pixel
 
 
 def wrap_rad(angle_rad: float) -> float:
@@ -103,6 +104,12 @@ class Camera(Settings):
     @property
     def focal_px(self) -> float:
         return self.width / 2 / math.tan(math.radians(self.fov_deg) / 2)
+
+    @property
+    def horizon_row(self) -> float:
+        """Or the image's nearer edge, where the horizon is out of view."""
+        row = self.height / 2 - self.focal_px * math.tan(math.radians(self.pitch_deg))
+        return min(max(row, 0), self.height)
 
     def projection(self, extra_pitch_rad: float = 0.0) -> Floats:
         """From a direction in the car's axes to homogeneous pixels, where the image spans 0..width."""

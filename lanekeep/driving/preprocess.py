@@ -1,6 +1,5 @@
 """From a camera frame to the network's input. Training and driving both run this code."""
 
-import math
 from typing import Literal
 
 import cv2
@@ -36,8 +35,7 @@ class Preprocessing(Settings):
 
     def first_row(self, camera: Camera) -> int:
         if self.crop == "road":
-            horizon = camera.height / 2 - camera.focal_px * math.tan(math.radians(camera.pitch_deg))
-            return round(min(max(horizon, 0), (0.9 - self.crop_bottom) * camera.height))
+            return round(min(camera.horizon_row, (0.9 - self.crop_bottom) * camera.height))
         return round(self.crop_top * camera.height)
 
     @property

@@ -8,17 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanekeep.driving.expert import LOOK_AHEAD_PER_OFFSET, LOOK_AHEAD_S, LOOK_AHEAD_WHEELBASES
-from lanekeep.driving.geometry import Camera, Car, Floats, Pixels
-
-_CENTRES = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])  # OpenCV counts from the middle of the first pixel
+from lanekeep.driving.geometry import TO_OPENCV, Camera, Car, Floats, Pixels
 
 
 class Viewpoint:
     def __init__(self, camera: Camera) -> None:
-        self._planes = _CENTRES @ camera.projection(), _CENTRES @ camera.ground_to_pixels()
+        self._planes = TO_OPENCV @ camera.projection(), TO_OPENCV @ camera.ground_to_pixels()
         self._back = [np.linalg.inv(plane) for plane in self._planes]
-        horizon = camera.height / 2 - camera.focal_px * math.tan(math.radians(camera.pitch_deg))
-        self._horizon = round(min(max(horizon, 0), camera.height))
+        self._horizon = round(camera.horizon_row)
         self._flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_LINEAR if camera.sensor == "rgb" else cv2.INTER_NEAREST)
 
     def view(self, frame: Pixels, left_m: float, turn_rad: float) -> Pixels:
