@@ -21,8 +21,9 @@ REQUIREMENTS := setup.py $(wildcard requirements/*)
 
 .PHONY: demo test setup lint lock
 
+# In a terminal the lap is in real time, so that it can be watched on the dashboard.
 demo: .venv/.demo
-	$(BIN)/lanekeep drive sim --fast
+	$(BIN)/lanekeep drive sim $$([ -t 1 ] || echo --fast)
 
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist worksteal

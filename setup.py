@@ -4,7 +4,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
-NODES = ("preprocess", "pilot", "expert", "human", "arbiter", "guard", "recorder", "sim")
+NODES = ("preprocess", "pilot", "expert", "human", "arbiter", "guard", "recorder", "sim", "dashboard")
 NODES += ("carla", "carla_watchdog", "camera", "console", "follower", "picar", "twist", "twist_watchdog")
 # Community builds of upstream's sources. They work only as the set that they were built as.
 ROS_WHEELS = [
@@ -47,7 +47,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["lanekeep*"]),
-    package_data={"": ["py.typed"]},
+    package_data={"": ["py.typed"], "lanekeep.dashboard": ["page.*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/lanekeep"]),
         ("share/lanekeep", ["package.xml", "setup.py", "setup.cfg", "pyproject.toml"]),  # `deploy` builds from these

@@ -17,6 +17,10 @@ class NoFrameError(LanekeepError):
     """A dataset would be empty."""
 
 
+class OversizedError(LanekeepError):
+    """An image is past the limit of size."""
+
+
 class ReportedError(LanekeepError):
     """The cause has been printed already."""
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from lanekeep.errors import LanekeepError
 
+VIDEO_CODECS = {".mp4": "mp4v", ".webm": "VP80", ".avi": "MJPG"}
+
 
 def shipped(relative: str) -> Path:
     """A file under config/ or models/, in a checkout or in the prefix that pip or colcon installed to."""
@@ -47,11 +49,16 @@ def check_writable(path: Path) -> None:
         raise LanekeepError(f"{path.parent} is not writable")
 
 
+def check_video_name(path: Path) -> None:
+    if path.suffix.lower() not in VIDEO_CODECS:
+        raise LanekeepError(f"a video's name must end in one of {', '.join(VIDEO_CODECS)}, and {path} does not")
+
+
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """A scratch name for a file or folder, which becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial{path.suffix}")
     try:
         yield scratch
         scratch.replace(path)

@@ -60,7 +60,10 @@ class Settings(BaseModel):
         from ruamel.yaml.error import YAMLError
 
         try:
-            data = YAML(typ="safe").load(read_limited(path, MAX_YAML_BYTES, what))
+            text = read_limited(path, MAX_YAML_BYTES, what)
+            if _expanded_size(YAML(typ="safe").compose(text), {}) > MAX_YAML_BYTES:
+                raise LanekeepError(f"{what} {path} has aliases that make it larger than the limit")
+            data = YAML(typ="safe").load(text)
         except (YAMLError, ValueError, TypeError, RecursionError) as error:
             mark = getattr(error, "problem_mark", None)
             line = f" line {mark.line + 1}" if mark else ""
@@ -96,6 +99,14 @@ class Settings(BaseModel):
             if isinstance(value, Settings) and getattr(base, key) is not None:
                 given[key] = value.over(getattr(base, key))
         return base.changed(**given)
+
+
+def _expanded_size(node: Any, known: dict[int, int]) -> int:
+    """Of a YAML document, in values, with each alias counted as what it stands for."""
+    if id(node) not in known:
+        inside = node if isinstance(node, tuple) else getattr(node, "value", "")
+        known[id(node)] = 1 if isinstance(inside, str) else 1 + sum(_expanded_size(each, known) for each in inside)
+    return known[id(node)]
 
 
 def check_format(found: object, supported: int, where: str) -> None:

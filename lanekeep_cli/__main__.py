@@ -1,5 +1,4 @@
 import logging
-import os
 import signal
 import sys
 from typing import Any
@@ -8,6 +7,7 @@ import typer
 
 from lanekeep import __version__
 from lanekeep.errors import LanekeepError, ReportedError, one_line
+from lanekeep.process import settle_libraries
 from lanekeep_cli import (
     adopt,
     calibrate,
@@ -24,6 +24,7 @@ from lanekeep_cli import (
     stop,
     sweep,
     train,
+    video,
 )
 
 # Typer takes this class from Click or from its own copy of it, by version, and exports only a subclass.
@@ -37,7 +38,7 @@ _EXTRAS = {
 }
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-_EXPERIMENT = drive, convert, inspect, exclude, train, evaluate, dagger, sweep
+_EXPERIMENT = drive, convert, inspect, exclude, train, evaluate, dagger, sweep, video
 for module in (*_EXPERIMENT, adopt, push, pull, calibrate, deploy, stop, doctor):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
@@ -56,10 +57,7 @@ def options(
 
 def main() -> None:
     logging.basicConfig(format="note: %(message)s")
-    # Our matrices are 3 x 3, and OpenBLAS's idle threads would take the cores from the real work.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # torch's threads spin for milliseconds between its operations, which is ten times slower beside any other work.
-    os.environ.setdefault("GOMP_SPINCOUNT", "20000")
+    settle_libraries()
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # so that half-written files are removed
         if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), signal.default_int_handler)
@@ -71,6 +69,8 @@ def main() -> None:
         sys.exit(1)
     except (LanekeepError, OSError) as error:
         sys.exit(f"error: {one_line(error)}")
+    except MemoryError:
+        sys.exit("error: this machine has run out of memory")
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise

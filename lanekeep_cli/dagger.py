@@ -32,7 +32,7 @@ def dagger(
     """From nothing to a model: rounds of collect, train and evaluate."""
     from lanekeep.driving.profile import Method, load_profile
     from lanekeep.evaluation.metrics import headline
-    from lanekeep.experiments.dagger import Rounds, run_dagger
+    from lanekeep.experiments.dagger import REPORT, Rounds, run_dagger
     from lanekeep.sim.names import is_tape, profile_for
     from lanekeep.training.recipe import choose_recipe
     from lanekeep_cli.display import stages
@@ -52,4 +52,5 @@ def dagger(
             print(f"round {result['round']}: {result['frames']:,} frames")
             for name, score in result["scores"].items():
                 print(f"  {name}: {headline(score)}", flush=True)
+    print(f"Report: {output / REPORT}")
     print(output / "model.onnx")

@@ -12,20 +12,6 @@ from rich.table import Table
 
 from lanekeep.errors import printable
 
-_ROWS = (
-    ("distance, km", "km", ".2f"),
-    ("mean offset, m (left is +)", "offset_mean_m", "+.3f"),
-    ("mean absolute offset, m", "offset_abs_mean_m", ".3f"),
-    ("all wheels in lane", "in_lane", ".1%"),
-    ("divider crossings", "divider_crossings", "d"),
-    ("kerb contacts", "kerb_contacts", "d"),
-    ("departures", "departures", "d"),
-    ("autonomy", "autonomy", ".1%"),
-    ("mean speed, m/s", "speed_mean_mps", ".2f"),
-    ("share of the expert's speed", "speed_share", ".0%"),
-)
-_COLUMNS = {"straight": "straights", "left": "left turns", "right": "right turns"}
-
 
 @contextmanager
 def stages() -> Iterator[Callable[[str], Callable[[float], None]]]:
@@ -83,22 +69,17 @@ def print_open_loop(score: dict[str, Any]) -> None:
 
 
 def print_score(score: dict[str, Any]) -> None:
-    if score["km"] is None:  # a real car, which does not know where it is
-        stops = ", ".join(f"{reason} ({count})" for reason, count in score["stops"].items())
-        print(f"The car moved for {score['moving_s']:.0f} s.{f' It was stopped by: {stops}.' * bool(stops)}")
-        return
-    parts = [score, *(score[shape] for shape in _COLUMNS)]
-    rows = ([label, *("-" if p[key] is None else format(p[key], form) for p in parts)] for label, key, form in _ROWS)
-    print_table(["", "all", *_COLUMNS.values()], rows)
+    from lanekeep.reports import verdict
+
+    if score["km"] is not None:
+        if conditions := verdict.condition_rows(score):
+            print_table(verdict.CONDITION_HEAD, conditions)
+        print_table(*verdict.by_shape(score))
+        say(*verdict.further_lines(score))
     if "starts" in score:
         from lanekeep.evaluation.metrics import headline
 
         print(f"CARLA's sensors: {score['collisions']} collisions, {score['lane_invasions']} lane invasions.")
         for number, start in enumerate(score["starts"] if len(score["starts"]) > 1 else [], 1):
             print(f"  start {number}, {start['weather']}: {headline(start)}")
-    if score["recoveries"]:
-        print(f"Back in lane after {score['returns']} of {score['recoveries']} off-centre starts.")
-    if not score["completed"]:
-        print("The drive was not completed.")
-    elif not score["fast_enough"]:
-        print("This result does not count: the car drove at under 90 % of the expert's speed.")
+    say(verdict.verdict(score))

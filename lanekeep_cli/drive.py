@@ -15,7 +15,7 @@ def drive(
     model: o.Model = None,
     mode: Annotated[str | None, Option("--mode", metavar="MODE", help="autopilot (default), expert or dagger.")] = None,
     expert: Annotated[
-        str | None, Option(metavar="WHO", help="route (default) or joy; in CARLA also manual; on a PiCar joy or tape.")
+        str | None, Option(metavar="WHO", help="route (default), joy or browser; CARLA also has manual, a PiCar tape.")
     ] = None,
     method: o.Method = None,
     map_name: o.Map = None,
@@ -35,6 +35,11 @@ def drive(
     start_heading: o.StartHeading = None,
     vehicle: o.Vehicle = None,
     json_file: o.Json = None,
+    html: o.Html = None,
+    video: o.Video = None,
+    dashboard: Annotated[
+        str | None, Option(metavar="WHERE", help="local (default), network, off, a port, or HOST:PORT.")
+    ] = None,
     town: Annotated[
         str | None, Option("--town", metavar="TOWN", help="CARLA: the same as --map. Default: Town07.")
     ] = None,
@@ -54,14 +59,14 @@ def drive(
     network: Annotated[bool | None, Option("--network", help="PiCar: let a laptop reach the graph.")] = None,
 ) -> None:
     """Drive through the ROS 2 graph, and print the score."""
-    from lanekeep.files import check_writable, write_json
+    from lanekeep.files import check_video_name, check_writable, write_json
     from lanekeep_nodes.supervisor import missing_ros, run_graph
 
     chosen = o.given(model=model, mode=mode, expert=expert, record=record, vehicle=vehicle, fast=fast, seed=seed)
     chosen |= o.given(map=map_name, route=route, side=side, seconds=seconds, km=km, laps=laps, speed=speed)
     chosen |= o.given(town=town, bridge=bridge, host=host, port=port, role=role, weather=weather, starts=starts)
     chosen |= o.given(start=o.given(place=start_in, offset_m=start_offset, heading_deg=start_heading) or None)
-    chosen |= o.given(camera=camera, board=board, network=network, method=method)
+    chosen |= o.given(camera=camera, board=board, network=network, method=method, dashboard=dashboard)
     if write_objects:
         from lanekeep_nodes.carla.graph import carla_objects
         from lanekeep_nodes.options import CarlaOptions
@@ -75,26 +80,46 @@ def drive(
 
     from lanekeep.picar.terminal import terminal
 
-    if json_file:
-        check_writable(json_file)
+    for file in filter(None, (json_file, html, video)):
+        check_writable(file)
+    if video:
+        check_video_name(video)
     with tempfile.TemporaryDirectory() as scratch:
-        score_file = Path(scratch) / "score.json"
+        score_file, logbook = Path(scratch, "score.json"), Path(scratch, "logbook.json")
+        bag = record or (Path(scratch, "bag") if video else None)
+        chosen |= o.given(score=score_file, logbook=logbook, record=bag)
         # Planning loads NumPy, OpenCV and the model: 45 MiB that this process would hold for the whole drive.
         with ProcessPoolExecutor(1, get_context("fork")) as planner:
-            graph = Placed(planner.submit(_plan, name.value, chosen | {"score": str(score_file)}).result())
+            graph = Placed(planner.submit(_plan, name.value, chosen).result())
         print(f"Starting the graph in {graph.namespace}. Ctrl-C stops it.", flush=True)
         with terminal():  # which a killed console cannot put back itself
             interrupted = run_graph(graph)
         if not score_file.exists():
             return
         score = json.loads(score_file.read_bytes())
-    from lanekeep_cli.display import print_score
+        if json_file:
+            write_json(json_file, score)
+        _report(f"drive {name.value}", score, json.loads(logbook.read_bytes()) if logbook.exists() else [], bag, html)
+        if bag and video:
+            from lanekeep_cli.video import video as save_video
 
-    print_score(score)
-    if json_file:
-        write_json(json_file, score)
+            save_video(bag, video)
     if not score["completed"] and not interrupted:
         raise LanekeepError(f"the drive ended early: {score.get('ended_by')}")
+
+
+def _report(title: str, score: dict[str, Any], logbooks: list[Any], bag: Path | None, html: Path | None) -> None:
+    from lanekeep.reports.drive import Driven, write_report
+    from lanekeep_cli.display import leave_report, print_score
+
+    print_score(score)
+    if bag and bag.exists() and any(not each["frames"] for book in logbooks for each in book["departures"]):
+        from lanekeep.data.playback import playback
+        from lanekeep.evaluation.logbook import add_frames
+
+        add_frames(logbooks, playback(bag))
+    driven = Driven(title, score, logbooks)
+    leave_report(html, f"{title.replace(' ', '-')}.html", lambda file: write_report(file, title, driven))
 
 
 def _plan(vehicle: str, chosen: dict[str, Any]) -> Graph:

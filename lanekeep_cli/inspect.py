@@ -19,7 +19,7 @@ def inspect(
 
     for file in filter(None, (json_file, html)):
         check_writable(file)
-    if find_model(path).suffix.lower() == ".onnx":
+    if not path.is_dir() and find_model(path).suffix.lower() == ".onnx":
         summary = _model(path)
     elif (path / "dataset.json").is_file():
         summary = _dataset(path, path, html)

@@ -29,7 +29,7 @@ Map = Annotated[
     Option(
         "--map",
         metavar="MAP",
-        help="country (default), town, highway, tape, one layout such as town:7, or an .xodr file.",
+        help="country (default), town, highway, motorway, tape, one layout such as town:7, or an .xodr file.",
     ),
 ]
 Route = Annotated[str | None, Option("--route", metavar="ROUTE", help="random (default), outer or outer-clockwise.")]
@@ -64,6 +64,7 @@ AnyVehicle = Annotated[
     Option("--vehicle", metavar="FILE", help="The car and camera as a profile, or only its size: picar or sim."),
 ]
 Html = Annotated[Path | None, Option("--html", metavar="FILE", help="Where the report goes. Default: here, by name.")]
+Video = Annotated[Path | None, Option("--video", metavar="FILE", help="Also save it as an .mp4, .webm or .avi.")]
 
 
 def pairs(text: str) -> dict[str, str]:

@@ -21,11 +21,12 @@ def train(
         Path | None, Option(metavar="FILE.png", help="Write a picture of augmented frames. Without -o, only that.")
     ] = None,
     tensorboard: Annotated[Path | None, Option(metavar="FOLDER", help="Write curves for TensorBoard.")] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Where the report goes. Default: by the model.")] = None,
 ) -> None:
     """Fit PilotNet, and export it as ONNX. The same command again resumes a run that was killed."""
     from lanekeep.data.dataset import Dataset
     from lanekeep.training.recipe import choose_recipe, load_recipe
-    from lanekeep_cli.display import stages
+    from lanekeep_cli.display import leave_report, say, stages
 
     started_s = time.monotonic()
     if not (output or preview):
@@ -41,9 +42,11 @@ def train(
         write_preview(preview, Samples(opened, settings), settings, seed)
     if not output:
         return
+    from lanekeep.reports import learning
     from lanekeep.training.fit import Epoch  # torch takes seconds to load, so the inputs are checked first
     from lanekeep.training.trainer import train as fit_and_export
 
+    seen: list[Epoch] = []
     with ExitStack() as stack:
         if os.environ.get("RANK", "0") != "0":  # under torchrun, the first process reports
             tensorboard = None
@@ -53,6 +56,7 @@ def train(
             curves = stack.enter_context(SummaryWriter(str(tensorboard), flush_secs=2))
 
         def show(epoch: Epoch) -> None:
+            seen.append(epoch)
             held_out = f", held-out error {epoch.validation['curvature_mae']:.4f} 1/m" if epoch.validation else ""
             print(f"epoch {epoch.number}/{epoch.of}: loss {epoch.loss:.4f}{held_out}", flush=True)
             for name, value in {"loss": epoch.loss, **epoch.validation}.items() if tensorboard else ():
@@ -61,8 +65,8 @@ def train(
         info = fit_and_export(opened, output, settings, seed, start_from, stack.enter_context(stages())("train"), show)
     if info is None:
         return
-    if not info.validation:
-        print("The data is too short to hold any of it out.")
+    say(learning.verdict(info, seen))
+    leave_report(html, f"{output}.html", lambda file: learning.write_training(file, output.name, info, seen))
     if untrained := [f"{turn} on the {side}" for turn, side in info.heads if (turn, side) not in info.trained_heads]:
         print(f"No data for: {', '.join(untrained)}. These heads never run.")
     print(f"{output}: trained in {time.monotonic() - started_s:.0f} s, and checked against torch")

@@ -36,7 +36,8 @@ class ArbiterNode(LanekeepNode[ArbiterParameters]):
         ]
         join = Join([name for name, _, _ in inputs], self._decide)
         for name, topic, kind in inputs:
-            self.subscribe_record(topic, kind, join.input(name))
+            if not self.hear_directly(topic, join.input(name)):
+                self.subscribe_record(topic, kind, join.input(name))
 
     def figures(self) -> dict[str, Any]:
         arbiter = self._arbiter

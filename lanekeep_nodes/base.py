@@ -20,8 +20,10 @@ from lanekeep_nodes.messages import record_message
 from lanekeep_nodes.parameters import CameraTopic, flattened, nested
 
 P = TypeVar("P", bound=Settings)
+T = TypeVar("T")
 
 DEPTH = 10
+_DIRECT: dict[Topic, list[Callable[..., None]]] = {}  # what this process publishes, and who in it listens
 # Parameters that rclpy declares by itself.
 _BUILT_IN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
@@ -96,12 +98,29 @@ class LanekeepNode(Node, Generic[P]):  # type: ignore[misc]
         return checked
 
     def record_publisher(self, topic: Topic) -> Callable[[int, R], None]:
-        publisher = self.publisher(topic)
-        return lambda stamp_ns, record: publisher.publish(record_message(stamp_ns, record))
+        return self.value_publisher(topic, record_message)
+
+    def value_publisher(self, topic: Topic, to_message: Callable[[int, T], Any]) -> Callable[[int, T], None]:
+        """Listeners in this process get the value first, so a command does not wait for the reports of its making."""
+        publisher, listeners = self.publisher(topic), _DIRECT.setdefault(topic, [])
+
+        def publish(stamp_ns: int, value: T) -> None:
+            for listener in listeners:
+                listener(stamp_ns, value)
+            if not listeners or publisher.get_subscription_count():
+                publisher.publish(to_message(stamp_ns, value))
+
+        return publish
+
+    def hear_directly(self, topic: Topic, callback: Callable[[int, Any], None]) -> bool:
+        """False where no node of this process publishes it, and DDS has to bring it."""
+        if topic in _DIRECT:
+            _DIRECT[topic].append(self.skipping_bad(topic.name, callback))
+        return topic in _DIRECT
 
     def subscribe_record(
-        self, topic: Topic, kind: type[R], callback: Callable[[int, R], None], depth: int = DEPTH
-    ) -> None:
+        self, topic: Topic, kind: type[R], callback: Callable[[int, R], None], depth: int = DEPTH, reliable: bool = True
+    ) -> Any:
         def unpack(message: Any) -> None:
             try:
                 record = from_named(kind, message.name, message.position)
@@ -109,7 +128,7 @@ class LanekeepNode(Node, Generic[P]):  # type: ignore[misc]
                 raise BadMessageError(error) from None
             callback(stamp_of(message), record)
 
-        self.subscribe(topic, unpack, depth)
+        return self.subscribe(topic, unpack, depth, reliable)
 
     def every(self, period_s: float, callback: Callable[[], object]) -> Any:
         """On the steady clock, which runs while simulated time stands still."""

@@ -5,6 +5,7 @@ again, and two readers fall behind where one does not.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from lanekeep_nodes.base import LanekeepNode, image_topic
@@ -12,6 +13,7 @@ from lanekeep_nodes.parameters import CameraTopic
 
 DEPTH = 200  # 10 s at 20 Hz
 _LISTENERS: dict[CameraTopic, list[Callable[[bytes], None]]] = {}
+_ENDERS: dict[CameraTopic, Callable[[], object]] = {}
 
 
 def listen(node: LanekeepNode[Any], camera: CameraTopic, callback: Callable[[bytes], None]) -> Callable[[], None]:
@@ -24,9 +26,11 @@ def listen(node: LanekeepNode[Any], camera: CameraTopic, callback: Callable[[byt
 
     def end() -> None:
         listeners.remove(callback)
-        if not listeners and subscription:
-            node.destroy_subscription(subscription)
+        if not listeners:
+            _ENDERS.pop(camera)()
 
-    subscription = None if listeners else node.subscribe(image_topic(camera), tell, DEPTH, camera.reliable, raw=True)
+    if not listeners:
+        subscription = node.subscribe(image_topic(camera), tell, DEPTH, camera.reliable, raw=True)
+        _ENDERS[camera] = partial(node.destroy_subscription, subscription)
     listeners.append(callback)
     return end

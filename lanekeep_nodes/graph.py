@@ -17,11 +17,12 @@ if TYPE_CHECKING:
 MAX_GRAPHS = 32
 
 # Who shares a process. The guard and the vehicle share none with inference or the disk.
+# A node comes after those that it listens to, so that they can call it directly.
 PROCESSES = {
     "vehicle": ("guard", "sim", "carla", "picar", "twist"),
     "watchdog": ("carla_watchdog", "twist_watchdog"),  # a PiCar's motors start their own, which needs no ROS
-    "driver": ("preprocess", "pilot", "expert", "follower", "human", "console", "arbiter", "camera"),
-    "recorder": ("recorder",),
+    "driver": ("expert", "follower", "human", "preprocess", "pilot", "arbiter", "console", "camera"),
+    "recorder": ("recorder", "dashboard"),
 }
 
 
@@ -38,7 +39,7 @@ class Graph:
     """Plain values, so that the process that starts it need not load what planned it."""
 
     def __init__(self, nodes: "dict[str, Settings]", use_sim_time: bool, frugal: bool = False) -> None:
-        """A `frugal` graph records in the driver's process, which saves 45 MiB and a reader of the camera."""
+        """A `frugal` graph has the recorder's nodes in the driver's process, which saves 45 MiB and a camera reader."""
         self.parameters = {name: {"use_sim_time": use_sim_time, **node.model_dump()} for name, node in nodes.items()}
         self.includes: list[Include] = []
         self.network = False

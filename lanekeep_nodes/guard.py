@@ -1,6 +1,9 @@
 """Limits the arbiter's command, or replaces it with a stop. Only this node commands a vehicle."""
 
+import statistics
 import time
+from collections import deque
+from functools import partial
 from typing import Any
 
 from std_msgs.msg import String
@@ -21,34 +24,43 @@ class GuardNode(LanekeepNode[GuardParameters]):
         self._guard = Guard(self.settings, self.settings.car, self.settings.lockstep)
         self._publish = self.record_publisher(topics.APPLIED)
         self._reasons = self.publisher(topics.REASON)
+        self._frame, self._latencies_s = (-1, 0.0), deque[float](maxlen=9)
         self._reason: Reason | None = None
         self._tell(self._guard.last.reason)
         self.subscribe(topics.CAMERA_INFO, self._on_frame)
         self.subscribe_record(topics.DECISION, Command, self._on_command)
         self.subscribe_record(topics.FAULT, Fault, self._on_fault)
         self.every(TICK_S, lambda: self._send(self._guard.tick(time.monotonic())))
-        self.trigger("emergency_stop", self._emergency_stop)
+        self.trigger("emergency_stop", partial(self._latch, Reason.EMERGENCY_STOP))
+        self.trigger("controller_lost", partial(self._latch, Reason.CONTROLLER_LOST))
         self.trigger("arm", self._arm)
+
+    def figures(self) -> dict[str, Any]:
+        latency = {"latency_ms": round(1000 * statistics.median(self._latencies_s), 2)} if self._latencies_s else {}
+        return {**self.counts, **latency}
 
     def close(self, failed: bool) -> None:
         self._send(self._guard.shut_down(Reason.NODE_FAILED if failed else Reason.SHUTDOWN))
 
     def _on_frame(self, info: Any) -> None:
-        self._send(self._guard.frame(topics.stamp_of(info), time.monotonic()))
+        self._frame = topics.stamp_of(info), time.monotonic()
+        self._send(self._guard.frame(*self._frame))
 
     def _on_command(self, stamp_ns: int, command: Command) -> None:
         # In lockstep the frames are the clock: /clock itself may be a message ahead of them, or behind.
         now_ns = 0 if self.settings.lockstep else self.get_clock().now().nanoseconds
         answer = self._guard.command(stamp_ns, command, now_ns, time.monotonic())
         self._send(answer)
+        if stamp_ns == self._frame[0]:
+            self._latencies_s.append(time.monotonic() - self._frame[1])
         self.counts["frames" if answer else "late commands"] += 1
 
     def _on_fault(self, _stamp_ns: int, fault: Fault) -> None:
         self._send(self._guard.fault(fault.reason, time.monotonic()))
 
-    def _emergency_stop(self) -> str:
-        self._send(self._guard.latch(Reason.EMERGENCY_STOP))
-        self._tell(Reason.EMERGENCY_STOP)
+    def _latch(self, reason: Reason) -> str:
+        self._send(self._guard.latch(reason))
+        self._tell(reason)
         return "stopped until armed"
 
     def _arm(self) -> str:

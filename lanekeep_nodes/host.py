@@ -10,12 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from lanekeep.errors import LanekeepError, one_line
+from lanekeep.process import settle_libraries
 from lanekeep_nodes.discovery import avoid_shared_memory, keep_private
+from lanekeep_nodes.graph import PROCESSES
 
 # Each one's module.
 NODES = {
     **{name: name for name in ("preprocess", "pilot", "expert", "human", "arbiter", "guard", "recorder", "sim")},
     **{name: f"picar.{name}" for name in ("camera", "console", "follower", "twist", "twist_watchdog")},
+    "dashboard": "dashboard",
     "picar": "picar.motors",
     "carla": "carla.adapter",
     "carla_watchdog": "carla.watchdog",
@@ -50,7 +53,10 @@ def main() -> int:
 def _run(names: list[str], graph: list[str], caught: list[int]) -> None:
     parent = os.getppid()
     # The frames are small, so pools of threads would only cost memory and take cores from the other nodes.
-    os.environ.update(OPENCV_FOR_THREADS_NUM="1", OPENBLAS_NUM_THREADS="1")
+    os.environ.update(OPENCV_FOR_THREADS_NUM="1")
+    settle_libraries()
+    if set(names) <= set(PROCESSES["recorder"]):  # it keeps its share of the cores, and never pushes the driving aside
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 

@@ -1,11 +1,13 @@
 """A gamepad or wheel: it arms and stops the car, and as the expert gives its latest input under each frame's stamp."""
 
+import math
 import time
 from collections.abc import Sequence
 from typing import Any
 
 from lanekeep.data import topics
-from lanekeep.driving.human import Gamepad
+from lanekeep.driving.human import BROWSER, Gamepad
+from lanekeep.driving.records import Command
 from lanekeep.errors import LanekeepError
 from lanekeep.picar.joystick import Joystick
 from lanekeep_nodes.base import BadMessageError, LanekeepNode
@@ -21,7 +23,9 @@ class HumanNode(LanekeepNode[HumanParameters]):
         settings = self.settings
         self._gamepad, self._guard = Gamepad(settings, settings.car), GuardRemote(self)
         self._joystick: Joystick | None = Joystick(settings.device)
+        self._browser = Gamepad(BROWSER, settings.car)
         self.subscribe(topics.JOY, self._on_joy, reliable=False)
+        self.subscribe(topics.WHEEL, self._on_wheel, 1)
         if settings.commands:
             self._publish = self.record_publisher(topics.EXPERT)
             self.subscribe(topics.CAMERA_INFO, self._on_frame)
@@ -34,6 +38,17 @@ class HumanNode(LanekeepNode[HumanParameters]):
         except LanekeepError as error:
             raise BadMessageError(error) from None
 
+    def _on_wheel(self, message: Any) -> None:
+        try:
+            self._browser.hear(message.axes, message.buttons, time.monotonic())
+        except LanekeepError as error:
+            raise BadMessageError(error) from None
+
+    def _sample(self) -> Command:
+        """A page that steers comes first. One that only looks on stands in for a gamepad that there never was."""
+        page, pad = (each.sample(time.monotonic()) for each in (self._browser, self._gamepad))
+        return page if math.isfinite(page.curvature) or not self._gamepad.was_heard else pad
+
     def _hear(self, axes: Sequence[float], buttons: Sequence[int]) -> None:
         now_s = time.monotonic()
         pressed = self._gamepad.hear(axes, buttons, now_s)
@@ -45,13 +60,13 @@ class HumanNode(LanekeepNode[HumanParameters]):
     def _tick(self) -> None:
         if self._joystick and (state := self._joystick.read()):
             self._hear(*state)
-        lost = self._gamepad.sample(time.monotonic()).lost
-        self.problem = f"no gamepad on /joy or {self.settings.device}" if lost else ""
+        lost = self._sample().lost
+        self.problem = f"no gamepad on /joy or {self.settings.device or 'the dashboard'}" if lost else ""
         if lost and (self.settings.required or self._gamepad.was_heard):
             self._guard.report_lost()
 
     def _on_frame(self, info: Any) -> None:
-        self._publish(topics.stamp_of(info), self._gamepad.sample(time.monotonic()))
+        self._publish(topics.stamp_of(info), self._sample())
         self.counts["frames"] += 1
 
 

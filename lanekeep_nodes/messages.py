@@ -17,6 +17,8 @@ from lanekeep.driving.records import R
 from lanekeep.driving.route import POINT, Route
 
 MAP_FRAME, CAR_FRAME, CAMERA_FRAME = "map", "base_link", "camera_optical"
+# Viewers read x, y and z only as float32, which is too coarse for a map far from its origin.
+_CLOUD = np.dtype([("shown", "<f4", 3), ("exact", POINT)])
 
 
 def time_message(stamp_ns: int) -> Time:
@@ -89,23 +91,26 @@ def route_message(route: Route, number: int) -> PointCloud2:
 
     A route has no time, so the nanoseconds of its stamp number it.
     """
-    fields = [
-        PointField(name=name, offset=8 * column, datatype=PointField.FLOAT64, count=1)
-        for column, name in enumerate(POINT.names or ())
+    cloud = np.zeros(len(route.points), _CLOUD)
+    cloud["exact"], cloud["shown"] = route.points, np.c_[route.points["x"], route.points["y"], route.points["z"] * 0]
+    fields = [PointField(name=name, offset=4 * i, datatype=PointField.FLOAT32, count=1) for i, name in enumerate("xyz")]
+    fields += [
+        PointField(name=f"{name}_m" if name in "xyz" else name, offset=12 + 8 * i, datatype=PointField.FLOAT64, count=1)
+        for i, name in enumerate(POINT.names or ())
     ]
     return PointCloud2(
         header=header(number, MAP_FRAME),
         height=1,
         width=len(route.points),
         fields=fields,
-        point_step=POINT.itemsize,
-        row_step=route.points.nbytes,
-        data=_bytes(route.points),
+        point_step=_CLOUD.itemsize,
+        row_step=cloud.nbytes,
+        data=_bytes(cloud),
     )
 
 
 def route_from(message: PointCloud2) -> tuple[Route, int]:
-    return Route(np.frombuffer(message.data, POINT)), message.header.stamp.nanosec
+    return Route(np.frombuffer(message.data, _CLOUD)["exact"].copy()), message.header.stamp.nanosec
 
 
 def rig_from(message: String) -> Rig:

@@ -1,11 +1,12 @@
 """The options of `lanekeep drive`, which are also the launch arguments."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from lanekeep.carla.weather import WEATHERS
 from lanekeep.driving.hardware import Board
+from lanekeep.driving.profile import Speed
 from lanekeep.driving.records import Mode
 from lanekeep.evaluation.scenario import Scenario
 from lanekeep.settings import Settings
@@ -21,21 +22,17 @@ class RunOptions(Settings):
     method: str = Field("", description="How dagger mode collects: weak, drunk-soft, ... or a YAML file")
     record: str = Field("", description="A new folder to record a bag into")
     vehicle: str = Field("", description="Your own profile, with what differs from the shipped one")
-    speed: float = Field(0.0, ge=0, le=70, description="Cruise speed in m/s, or such as 30km/h; 0 is the profile's")
+    speed: Speed = Field(0.0, ge=0, le=70, description="Cruise speed in m/s, or such as 30km/h; 0 is the profile's")
     seed: int = Field(0, ge=0, lt=2**53, description="Decides the disturbances, and in simulation the world")
     seconds: float = Field(0.0, ge=0, description="End after this much of the vehicle's time; 0 is no such limit")
     score: str = Field("", description="A file for the score, as JSON")
-
-    @field_validator("speed", mode="before")
-    @classmethod
-    def _in_mps(cls, speed: Any) -> Any:
-        text = str(speed).lower().strip()
-        return float(text.removesuffix("km/h")) / 3.6 if text.endswith("km/h") else text.removesuffix("m/s").strip()
+    logbook: str = Field("", description="A file for the trail and the departures, as JSON")
+    dashboard: str = Field("local", description="local, network, off, a port, or HOST:PORT")
 
 
 class PicarOptions(RunOptions):
-    expert: Literal["auto", "joy", "tape", "none"] = Field(
-        "auto", description="joy is a gamepad, and tape the tape follower. auto is joy where the mode needs an expert"
+    expert: Literal["auto", "joy", "browser", "tape", "none"] = Field(
+        "auto", description="joy is a gamepad, browser the dashboard, and tape the tape follower. auto is joy if needed"
     )
     camera: str = Field("", description="usb, csi, a /dev/video device, a video file, or a topic. Default: the kit's")
     board: Board = Field("auto", description="auto, picar-v, hat-v4, hat-v5, twist for another car, or none")
@@ -43,8 +40,10 @@ class PicarOptions(RunOptions):
 
 
 class DriveOptions(RunOptions, Scenario):
-    map: str = Field("", description="country, town, highway, tape (add :N for one layout), or an .xodr file")
-    expert: Literal["route", "joy"] = Field("route", description="route follows the map; joy is a gamepad or wheel")
+    map: str = Field("", description="country, town, highway, motorway, tape (add :N for one layout), or an .xodr file")
+    expert: Literal["route", "joy", "browser"] = Field(
+        "route", description="route follows the map; joy is a gamepad or wheel; browser is the dashboard"
+    )
     fast: bool = Field(False, description="Lockstep, as fast as the graph can go")
 
     @property
@@ -53,8 +52,8 @@ class DriveOptions(RunOptions, Scenario):
 
 
 class CarlaOptions(DriveOptions):
-    expert: Literal["route", "joy", "manual"] = Field(  # type: ignore[assignment]
-        "route", description="route follows the map; joy is a gamepad or wheel; manual is the bridge's override"
+    expert: Literal["route", "joy", "browser", "manual"] = Field(  # type: ignore[assignment]
+        "route", description="route follows the map; joy or browser is a person; manual is the bridge's override"
     )
     map: str = Field("", description="The same as town")
     town: str = Field("", description="A town or an .xodr file. Default: the running bridge's, or else Town07")

@@ -75,12 +75,23 @@ class RecorderParameters(RecorderSettings):
     session: str = Field("{}", description="JSON that is stored in each bag: the run's options and profile")
 
 
+class DashboardParameters(Settings):
+    listen: str = Field("local", description="local, network, a port, or HOST:PORT")
+    model: str = Field("", description="The pilot's, for what it sees; empty is none")
+    image: CameraTopic = CameraTopic()
+    modes: str = Field("autopilot", description="Those that this graph can be in, with spaces between")
+    can_steer: bool = Field(False, description="The expert is a person")
+    real_car: bool = Field(False, description="Arming needs a page that stays in control")
+    stabilization_s: float = Field(1.5, ge=0, description="The arbiter's")
+
+
 class RefereeParameters(Settings):
     """Of a vehicle that knows where it is."""
 
     fast: bool = Field(False, description="Lockstep, without pacing to real time")
     restart_every_m: float = Field(0.0, ge=0, description="Mean gap between off-centre restarts; 0 is none")
     score_file: str = Field("", description="Where the score is written at the end, as JSON")
+    logbook_file: str = Field("", description="... and the trail and the departures")
     scenario: Scenario = Scenario()
     car: Car = Car()
     camera: Camera = Camera()

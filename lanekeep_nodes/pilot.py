@@ -9,7 +9,7 @@ import numpy as np
 from lanekeep.data import topics
 from lanekeep.driving.geometry import Pixels
 from lanekeep.driving.pilot import Pilot
-from lanekeep.driving.records import Guidance
+from lanekeep.driving.records import CODES, Guidance
 from lanekeep_nodes.base import BadMessageError, Join, LanekeepNode
 from lanekeep_nodes.parameters import PilotParameters
 
@@ -24,20 +24,31 @@ class PilotNode(LanekeepNode[PilotParameters]):
         self._inference_s = 0.0
         join = Join(["prepared", *["guidance"] * self.settings.guided], self._drive)
         self._add_image = join.input("prepared")
-        self.subscribe(topics.INPUT, self._on_input, depth=1)
-        if self.settings.guided:
+        if not self.hear_directly(topics.INPUT, self._on_prepared):
+            self.subscribe(topics.INPUT, self._on_input, depth=1)
+        self._hint: float | None = None
+        self.subscribe(topics.HINT, self._on_hint)
+        if self.settings.guided and not self.hear_directly(topics.GUIDANCE, join.input("guidance")):
             self.subscribe_record(topics.GUIDANCE, Guidance, join.input("guidance"))
 
     def figures(self) -> dict[str, Any]:
         return {**self.counts, "inference_ms": round(self._inference_s * 1000, 2)}
 
+    def _on_hint(self, message: Any) -> None:
+        self._hint = CODES.get(message.data)
+
     def _on_input(self, message: Any) -> None:
-        shape = self._pilot.info.preprocessing.shape
-        if (message.height, message.width, len(message.data)) != (*shape[:2], math.prod(shape)):
+        pixels, size = np.frombuffer(message.data, np.uint8), (message.height, message.width)
+        whole = pixels.size and math.prod(size) and not pixels.size % math.prod(size)
+        self._on_prepared(topics.stamp_of(message), pixels.reshape(*size, -1) if whole else pixels)
+
+    def _on_prepared(self, stamp_ns: int, prepared: Pixels) -> None:
+        if prepared.shape != (shape := self._pilot.info.preprocessing.shape):
             raise BadMessageError(f"the model takes {shape[1]}x{shape[0]}x{shape[2]}; is preprocess using another?")
-        self._add_image(topics.stamp_of(message), np.frombuffer(message.data, np.uint8).reshape(shape))
+        self._add_image(stamp_ns, prepared)
 
     def _drive(self, stamp_ns: int, prepared: Pixels, guidance: Guidance = UNGUIDED) -> None:
+        guidance = guidance if self._hint is None else guidance._replace(turn=self._hint)
         started_s = time.perf_counter()
         command = self._pilot.follow(prepared, guidance, stamp_ns / 1e9)
         self._inference_s = time.perf_counter() - started_s

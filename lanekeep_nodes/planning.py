@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from lanekeep import __version__
+from lanekeep.dashboard.access import Address
 from lanekeep.data.topics import IMAGE
 from lanekeep.driving.pilot import Pilot, find_model
 from lanekeep.driving.profile import Method, Profile
@@ -32,7 +33,7 @@ class Plan:
             profile = Method.named(options.method, "method").applied_to(profile)
         self.options, self.profile, self.pilot, self._expert = options, profile.at_speed(options.speed), pilot, expert
         self.rig = self.profile.rig(pilot.camera if pilot else None)
-        self.human = expert in ("joy", "manual")
+        self.human = expert in ("joy", "browser", "manual")
         if pilot:
             Warp(self.rig.camera, pilot.info)
         elif options.mode == "autopilot":
@@ -52,6 +53,7 @@ class Plan:
             "fast": options.fast,
             "restart_every_m": self.profile.arbiter.restart_every_m * collecting,
             "score_file": options.score,
+            "logbook_file": options.logbook,
             "scenario": options.scenario,
             "car": self.profile.car,
             "camera": self.rig.camera,
@@ -60,7 +62,7 @@ class Plan:
     def shared_nodes(self, image: p.CameraTopic, lockstep: bool, has_route: bool = True) -> dict[str, Settings]:
         options, profile, car = self.options, self.profile, self.profile.car
         # Bags get shared, so they name files without the folders of this machine.
-        told = options.model_dump(exclude={"record", "vehicle", "score", "host"})
+        told = options.model_dump(exclude={"record", "vehicle", "score", "logbook", "dashboard", "host"})
         told |= {key: Path(told[key]).name for key in ("map", "town", "model", "camera", "method") if key in told}
         settings = profile.model_dump(exclude={"capture": {"source"}})
         session = json.dumps({"lanekeep": __version__, "options": told, "profile": settings})
@@ -82,8 +84,22 @@ class Plan:
         }
         if has_route:
             nodes["expert"] = p.ExpertParameters(commands=not self.human)
-        if self._expert == "joy":
-            nodes["human"] = p.HumanParameters(**dict(profile.gamepad), car=car)
+        if self._expert in ("joy", "browser"):
+            gamepad = profile.gamepad.changed(device="" if self._expert == "browser" else None)
+            nodes["human"] = p.HumanParameters(**dict(gamepad), car=car)
+        if options.dashboard.strip().lower() != "off":
+            Address.parse(options.dashboard)
+            nodes["dashboard"] = p.DashboardParameters(
+                listen=options.dashboard,
+                model=str(find_model(self.pilot.name)) if self.pilot else "",
+                image=image,
+                modes="autopilot " * bool(self.pilot) + "dagger expert" * (self._expert != "none"),
+                can_steer=self._expert in ("joy", "browser"),
+                real_car=profile.guard.latch_faults,
+                stabilization_s=profile.arbiter.stabilization_s,
+            )
+        elif self._expert == "browser":
+            raise LanekeepError("the expert browser needs the dashboard")
         if self.pilot:
             model, early = str(find_model(self.pilot.name)), has_route and image.topic != IMAGE.name
             nodes["preprocess"] = p.PreprocessParameters(

@@ -1,5 +1,6 @@
 """Camera frames to the network's input, as the model's metadata says."""
 
+from functools import partial
 from typing import Any
 
 from rclpy.serialization import deserialize_message
@@ -7,7 +8,6 @@ from rclpy.serialization import deserialize_message
 from lanekeep.data import topics
 from lanekeep.driving.images import to_rgb
 from lanekeep.driving.pilot import Pilot
-from lanekeep.driving.preprocess import prepare
 from lanekeep.driving.warp import Warp
 from lanekeep.errors import LanekeepError
 from lanekeep_nodes import frames
@@ -25,7 +25,8 @@ class PreprocessNode(LanekeepNode[PreprocessParameters]):
         self._camera, self._steps = self._info.rig.camera, self._info.preprocessing
         # Until a vehicle says otherwise, the camera is taken for the model's own.
         self._warp = Warp(self._camera, self._info)
-        self._output = self.publisher(topics.INPUT)
+        encoding = _ENCODINGS.get(self._steps.colour, "mono8")
+        self._publish = self.value_publisher(topics.INPUT, partial(image_message, encoding=encoding))
         self._has_rig = False
         self.subscribe(topics.RIG, self._on_rig)
         if self.settings.shares_reader:
@@ -60,12 +61,10 @@ class PreprocessNode(LanekeepNode[PreprocessParameters]):
         if self.settings.wait_for_rig and not self._has_rig:
             return
         try:
-            prepared = prepare(self._warp(to_rgb(message)), self._camera, self._steps)
+            prepared = self._warp.prepared(to_rgb(message))
         except LanekeepError as error:
             raise BadMessageError(error) from None
-        self._output.publish(
-            image_message(topics.stamp_of(message), prepared, _ENCODINGS.get(self._steps.colour, "mono8"))
-        )
+        self._publish(topics.stamp_of(message), prepared)
         self.counts["frames"] += 1
         self.problem = ""
 

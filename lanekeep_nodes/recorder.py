@@ -8,16 +8,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
 from std_srvs.srv import SetBool
 
 from lanekeep.data import topics
+from lanekeep.data.labelling import TURN_LOCK
 from lanekeep.data.recording import BackgroundBag, has_room
 from lanekeep.data.topics import Topic
+from lanekeep.driving.geometry import Car
 from lanekeep.driving.records import Recording
 from lanekeep.errors import LanekeepError, one_line
 from lanekeep.files import refuse_existing
 from lanekeep_nodes import frames
 from lanekeep_nodes.base import LanekeepNode, image_topic
+from lanekeep_nodes.messages import rig_from
 from lanekeep_nodes.parameters import RecorderParameters
 
 STATUS_S = 0.1
@@ -40,6 +46,7 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
         self._enders: list[Callable[[], object]] = []
         self._latched: dict[Topic, bytes] = {}
         self._newest_ns = self._heard = 0
+        self._car, self._turns = Car(), [0, 0]  # left and right
         self._publish = self.record_publisher(topics.RECORDING)
         for topic in topics.RECORDED:
             if topic.latched:
@@ -88,7 +95,7 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
     def _start(self, path: Path) -> None:
         if not has_room(path, self.settings):
             raise LanekeepError(f"the disk has under {self.settings.keep_free_mib:g} MiB free for {path}")
-        self._path = path
+        self._path, self._turns = path, [0, 0]
         self._enders = [frames.listen(self, self.settings.image, partial(self._on_message, self._image))]
         for topic in (topic for topic in topics.RECORDED if not topic.latched):
             subscription = self.subscribe(topic, partial(self._on_message, topic), frames.DEPTH, raw=True)
@@ -106,6 +113,8 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
 
     def _on_latched(self, topic: Topic, cdr: bytes) -> None:
         self._latched[topic] = cdr
+        if topic == topics.RIG:
+            self._car = rig_from(deserialize_message(cdr, String)).car
         if self._bag:
             self._bag.add(topic, self._newest_ns, cdr)
 
@@ -123,9 +132,18 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
         if self._bag:
             self._bag.add(topic, stamp_ns, cdr)
             self._newest_ns = stamp_ns
+            if topic == topics.EXPERT:
+                self._count_turn(deserialize_message(cdr, JointState))
+
+    def _count_turn(self, label: Any) -> None:
+        curvature = dict(zip(label.name, label.position, strict=False)).get("curvature", 0.0)
+        if abs(self._car.lock_fraction(curvature)) > TURN_LOCK:
+            self._turns[curvature < 0] += 1
 
     def _status(self) -> Recording:
-        return Recording(True, self._bag.written, self._bag.dropped) if self._bag else Recording(False, 0, 0)
+        return (
+            Recording(True, self._bag.written, self._bag.dropped, *self._turns) if self._bag else Recording(False, 0, 0)
+        )
 
     def _report(self) -> None:
         if self._bag:

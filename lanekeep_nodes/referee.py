@@ -36,6 +36,9 @@ class RefereeNode(LanekeepNode[P]):
     def score(self) -> dict[str, Any] | None:
         raise NotImplementedError
 
+    def logbooks(self) -> list[dict[str, Any]]:
+        raise NotImplementedError
+
     def announce(self, rig: Rig, route: Route) -> None:
         self._info = camera_info_message(0, rig.camera)
         self._rig.publish(String(data=rig.model_dump_json()))
@@ -63,6 +66,8 @@ class RefereeNode(LanekeepNode[P]):
         if self.counts["frames"] and (score := self._publish_score()):
             if self.settings.score_file:
                 write_json(Path(self.settings.score_file), score)
+            if self.settings.logbook_file:
+                write_json(Path(self.settings.logbook_file), self.logbooks())
             self.get_logger().info(headline(score))
 
     def _on_recording(self, stamp_ns: int, status: Recording) -> None:

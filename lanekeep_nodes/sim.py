@@ -33,6 +33,9 @@ class SimNode(RefereeNode[SimParameters]):
     def score(self) -> dict[str, Any]:
         return summarise(self._episode.trial.scorer.tally)
 
+    def logbooks(self) -> list[dict[str, Any]]:
+        return [self._episode.trial.logbook.entry()]
+
     def begin(self) -> None:
         self._publish_all()
         if self.settings.fast:

@@ -19,15 +19,16 @@ from lanekeep.driving.expert import RouteExpert
 from lanekeep.driving.geometry import Camera, Car
 from lanekeep.driving.preprocess import Preprocessing
 from lanekeep.driving.records import Progress
+from lanekeep.driving.warp import Viewpoint
 from lanekeep.sim.look import random_look
 from lanekeep.sim.mesh import Material
 from lanekeep.sim.render import Renderer
 from lanekeep.training.recipe import Recipe, Sampling
 from lanekeep.training.samples import Samples
 from lanekeep.training.selection import epoch_order, select
-from lanekeep.training.viewpoint import Viewpoint, moved_curvature
+from lanekeep.training.viewpoint import moved_curvature
 
-CAR, CAMERA = Car(), Camera()
+CAR, CAMERA = Car(), Camera(fov_deg=110, pitch_deg=10)
 RING = world_of(one_road(math.tau * 25, '<arc curvature="0.04"/>', loop=True))
 moves = st.tuples(st.floats(-1.2, 1.2), st.floats(-0.2, 0.2))
 
@@ -59,8 +60,9 @@ def test_a_moved_viewpoints_label_is_the_experts_from_there(way, start, move):
 def augmented(data, **changes):
     """A batch as it is, and changed."""
     steps = Preprocessing(width=160, height=78)
+    same_looks = PLAIN.changed(brightness=0, colour=0, saturation=0, contrast=0, noise=0)
     samples = Samples(
-        [data], Recipe(augmentation=PLAIN.changed(brightness=0, colour=0).changed(**changes), preprocessing=steps)
+        [data], Recipe(augmentation=same_looks.changed(**changes), preprocessing=steps, network={"lost": False})
     )
     return samples.batch(np.arange(len(data))), samples.batch(np.arange(len(data)), np.random.default_rng(0))
 

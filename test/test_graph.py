@@ -25,7 +25,7 @@ from lanekeep_nodes.discovery import keep_private
 
 pytest.importorskip("rclpy")
 
-NODES = {"sim", "guard", "preprocess", "pilot", "expert", "arbiter", "recorder"}
+NODES = {"sim", "guard", "preprocess", "pilot", "expert", "arbiter", "recorder", "dashboard"}
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def test_the_mcap_library_decodes_all_that_was_recorded_under_each_images_stamp(
     stamps = [topics.stamp_of(image) for image in bag[topics.IMAGE.name]]
     assert stamps == [50_000_000 * frame for frame in range(1, 801)]
     for topic in topics.RECORDED:
-        if not topic.latched:
+        if not topic.latched and topic != topics.DISCARD:
             assert [topics.stamp_of(message) for message in bag[topic.name]][:800] == stamps, topic
     image = bag[topics.IMAGE.name][100]
     assert (image.width, image.height, image.encoding, len(image.data)) == (160, 120, "rgb8", 160 * 120 * 3)

@@ -33,6 +33,7 @@ def test_the_shipped_model_steers_to_the_centre_of_its_own_lane(pilot, side, cen
     assert curvature(centre - 0.6) > 0.015
     assert abs(curvature(centre)) < 0.008
     assert curvature(0) * centre > 0.02  # from the divider
+    assert curvature(-centre) * centre > 0.02  # from the oncoming lane
 
 
 def test_a_frame_of_the_same_aspect_is_resized_and_another_is_refused(pilot):
@@ -45,9 +46,28 @@ def test_a_frame_of_the_same_aspect_is_resized_and_another_is_refused(pilot):
         pilot.step(frame, turn="back")
 
 
-def test_a_blank_frame_is_lost(pilot):
-    assert pilot.step(np.zeros((120, 160, 3), np.uint8)).lost
-    assert not pilot.step(view(pilot, -1.0)).lost
+@pytest.mark.parametrize("way", ["blank", "covered", "dark", "off the road"])
+def test_it_is_lost_within_half_a_second_and_finds_its_lane_again(pilot, way):
+    lane = view(pilot, -1.0)
+    frame = {
+        "blank": 0 * lane,
+        "covered": cv2.GaussianBlur(lane, (0, 0), 20) * (1, 0.4, 0.3),
+        "dark": np.random.default_rng(0).poisson(lane * 0.02 + 2) * 2,
+        "off the road": view(pilot, -150.0),
+    }[way].astype(np.uint8)
+    assert [pilot.step(frame).lost for _ in range(10)][-1]
+    assert not pilot.step(lane).lost
+
+
+@pytest.mark.parametrize("name", ["road", "road_mask", "picar"])
+def test_a_shipped_model_is_small_and_its_weights_cannot_overflow_on_any_cpu(name):
+    onnx = pytest.importorskip("onnx")
+    path = shipped(f"models/{name}.onnx")
+    graph = onnx.load(path).graph
+    values = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+    rounded = [values[n.input[0]].T / values[n.input[1]] for n in graph.node if n.op_type == "QuantizeLinear"]
+    assert (len(rounded), path.stat().st_size < 3e6) == (5, True)
+    assert 2 * 255 * max(np.abs(each).max() for each in rounded) < 2**15
 
 
 @pytest.mark.parametrize(
@@ -56,7 +76,10 @@ def test_a_blank_frame_is_lost(pilot):
         (lambda model: model[: len(model) // 2], "not a usable ONNX file"),
         (lambda model: model.replace(b"lanekeep", b"somebody"), "foreign ONNX file"),
         (lambda model: model.replace(b'{"format":1,"rig"', b'{"format":9,"rig"'), "format 9.*upgrade"),
-        (lambda model: model.replace(b'"width":157', b'"width":200'), "other inputs or outputs"),
+        (
+            lambda model: model.replace(b'"width":160,"height":64', b'"width":200,"height":64'),
+            "other inputs or outputs",
+        ),
     ],
 )
 def test_a_wrong_model_is_refused_with_its_cause(spoil, cause):

@@ -76,10 +76,10 @@ def test_a_frame_does_not_depend_on_the_frames_before_it():
 
 
 def test_another_camera_is_warped_to_the_models_view_or_refused():
-    model = ModelInfo(rig=Rig(), preprocessing=Preprocessing(), trained_heads=HEADS, min_coverage=0.33)
+    model = ModelInfo(rig=Rig(), preprocessing=Preprocessing(), trained_heads=HEADS, min_coverage=0.22)
     other = Camera(width=800, height=600, fov_deg=90, forward_m=3.45, up_m=2.0, pitch_deg=0)
-    warped = Warp(other, model)(Renderer(ROAD.polygons, other).render(IN_LANE, LOOK))[55:].astype(int)
-    direct = Renderer(ROAD.polygons, Camera()).render(IN_LANE, LOOK)[55:]
+    warped = Warp(other, model)(Renderer(ROAD.polygons, other).render(IN_LANE, LOOK))[63:].astype(int)
+    direct = Renderer(ROAD.polygons, Camera()).render(IN_LANE, LOOK)[63:]
     seen = (warped != UNSEEN).any(axis=2)
     assert 0.2 < seen.mean() < 0.6
     assert np.abs(warped - direct)[seen].mean() < 0.5 * np.abs(warped - np.roll(direct, 2, axis=1))[seen].mean()

@@ -104,7 +104,7 @@ def test_kerb_contacts_in_sharp_turns_are_counted_apart():
         bend = trial.route.curvature(3.0)[trial.route.index(station)]
         trial.update(trial.route.pose(station).moved(-CAR.wheelbase_m / 2, -1.45 * (bend < -0.05)), 0.05)
     score = summarise(trial.scorer.tally)
-    assert 0 < score["kerb_contacts_in_sharp_turns"] == score["kerb_contacts"] < score["sharp_turns"]
+    assert 0 < score["kerb_contacts_in_sharp_turns"] == score["kerb_contacts"] == score["right"]["kerb_contacts"]
 
 
 def test_a_road_with_an_end_is_driven_again_until_the_distance_is_done(tmp_path):

@@ -10,7 +10,7 @@ from car_faults import until
 from running import lanekeep, refusal, started
 from stripes import stripes
 
-from lanekeep.experiments.comparison import interval
+from lanekeep.evaluation.confidence import interval
 from lanekeep.experiments.experiment import load_jobs
 from lanekeep.files import shipped
 

@@ -77,8 +77,20 @@ def test_the_seed_decides_the_model():
 
 def test_training_can_go_on_from_a_model():
     data = [stripes(count=100)]
-    train(data, Path("tuned.onnx"), Recipe(epochs=1, learning_rate=1e-9), start_from="road")
-    assert Pilot.load("tuned.onnx").step(stripe(50)) == pytest.approx(Pilot.load("road").step(stripe(50)), abs=1e-4)
+    train(data, Path("tuned.onnx"), load_recipe("road").changed(epochs=1, learning_rate=1e-9), start_from="road")
+    before, after = (pilotnet(load_recipe("road")) for _ in range(2))
+    export.load_weights(before, "road")
+    export.load_weights(after, "tuned.onnx")
+    assert all(torch.allclose(*pair, atol=1e-6) for pair in zip(before.parameters(), after.parameters(), strict=True))
+
+
+def test_eight_bits_are_kept_only_where_they_change_little(monkeypatch):
+    data = [stripes(count=100)]
+    small = trained(data, epochs=4)
+    monkeypatch.setattr(export, "INT8_TOLERANCE", 0)
+    exact = trained(data, epochs=4)
+    assert (small.info.precision, exact.info.precision) == ("int8", "float32")
+    assert small.step(stripe(50)).curvature == pytest.approx(exact.step(stripe(50)).curvature, abs=0.002)
 
 
 def test_whole_stretches_are_held_out_with_a_gap():
@@ -104,8 +116,10 @@ def test_dagger_runs_its_rounds_by_itself(recipe):
     assert [entry["frames"] for entry in json.loads(Path("run/rounds.json").read_text())] == [300, 600]
     first, second = (Dataset.open(f"run/round-{number}/data-1").labels for number in (1, 2))
     assert np.isnan(first["policy_curvature"]).all()
-    assert np.isfinite(second["policy_curvature"][np.isfinite(second["phase"])]).all()  # the first model drove
-    assert np.abs(second["offset_m"][np.isnan(second["phase"])]).mean() > 0.5  # the posed samples
+    assert np.isfinite(second["policy_curvature"]).all()  # the first model drove
+    assert np.abs(Dataset.open("run/round-2/posed-1").labels["offset_m"]).max() > 1
+    assert Path("run/round-2/no-lane").exists() == (recipe == "default")
+    assert "Round by round" in Path("run/report.html").read_text()
     assert Pilot.load("run/model.onnx").camera.sensor == ("rgb" if recipe == "default" else "segmentation")
 
 
@@ -114,12 +128,12 @@ def test_dagger_runs_its_rounds_by_itself(recipe):
 )
 def test_the_published_networks_have_their_sizes(name, least, most):
     recipe = load_recipe(name)
-    assert least <= sum(each.numel() for each in pilotnet(recipe.network, recipe.preprocessing).parameters()) <= most
+    assert least <= sum(each.numel() for each in pilotnet(recipe).parameters()) <= most
 
 
 def test_the_picar_courses_network_has_its_layers():
     recipe = load_recipe("picar-course")
-    kinds = [type(layer).__name__ for layer in pilotnet(recipe.network, recipe.preprocessing)]
+    kinds = [type(layer).__name__ for layer in pilotnet(recipe)]
     assert [kinds.count(kind) for kind in ("Conv2d", "ELU", "Linear", "SELU", "Dropout2d", "Dropout")] == [
         5,
         5,

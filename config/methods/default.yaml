@@ -1,3 +1,3 @@
-# The profile's own takeovers, weaves and restarts. In the built-in simulator, some samples are also drawn from poses
-# that a driven car hardly reaches.
-posed_share: 0.15
+# The profile's own takeovers, weaves and restarts. The built-in simulator draws most samples from chosen poses instead,
+# which is several times faster than driving to them.
+posed_share: 0.9

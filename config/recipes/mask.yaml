@@ -2,4 +2,6 @@
 format: 1
 
 preprocessing:
+  crop_top: 0.467
   colour: mask_lines
+batch: 128

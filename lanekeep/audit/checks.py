@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lanekeep.audit.evidence import STILL_FRAMES, Evidence, Flags
 from lanekeep.data.dataset import runs
-from lanekeep.data.labelling import MANOEUVRES, RECOVERY_TRACKS
+from lanekeep.data.labelling import DAMAGE, MANOEUVRES, RECOVERY_TRACKS
 
 MIN_FRAMES = 50  # fewer say nothing about a distribution
 USUAL_DELAY_S = 0.1  # from a label to the motion, on a car whose labels are in time
@@ -165,8 +165,7 @@ def _pictures(e: Evidence) -> Results:
 
 def _dropped(e: Evidence) -> Results:
     sources = e.data.info.sources
-    damaged = ("with a missing image", "unreadable", "damaged rows", "damaged records")
-    lost = [max(sum(source.cut.get(cause, 0) for cause in damaged), source.dropped) for source in sources]
+    lost = [max(sum(source.cut.get(cause, 0) for cause in DAMAGE), source.dropped) for source in sources]
     if (total := sum(lost)) > 0.02 * sum(source.frames + sum(source.cut.values()) for source in sources):
         yield Fault(
             "dropped",

@@ -9,6 +9,7 @@ from lanekeep.carla.weather import RANDOM, weather_names, weather_values
 from lanekeep.driving.geometry import Car, Pose, wrap_rad
 from lanekeep.driving.records import Progress, Reason
 from lanekeep.errors import LanekeepError
+from lanekeep.evaluation.logbook import Logbook
 from lanekeep.evaluation.metrics import Tally, summarise
 from lanekeep.evaluation.scenario import Scenario
 from lanekeep.evaluation.trial import Trial
@@ -35,6 +36,7 @@ class Session:
         self._scenario, self._car, self._starts, self._restart_every_m = scenario, car, starts, restart_every_m
         self._weathers, self._random = weather_names(weather), random.Random(scenario.seed)
         self._ended: list[tuple[str, Tally]] = []
+        self.logbooks: list[Logbook] = []
         self._teleports = 0
         self.teleport: tuple[Pose, float] | None = None  # with its height
         self.weather: dict[str, float] | None = None
@@ -80,6 +82,7 @@ class Session:
 
     def _begin(self, scenario: Scenario) -> None:
         self.trial = Trial(self._world, scenario, self._car, self._restart_every_m)
+        self.logbooks.append(self.trial.logbook)
         self._weather_name = self._weathers[len(self._ended) % len(self._weathers)]
         self.weather = weather_values(self._weather_name, self._random)
         self._move(self.trial.start_pose)

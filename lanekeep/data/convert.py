@@ -7,14 +7,14 @@ from itertools import islice
 from pathlib import Path
 
 from lanekeep.data.dataset import Dataset, DatasetWriter, write_dataset
-from lanekeep.data.labelling import WINDOW
+from lanekeep.data.labelling import MISSING, OVERSIZED, UNREADABLE, WINDOW
 from lanekeep.data.sources.log import SIDE_CAMERA_LOCK
 from lanekeep.data.sources.recognise import sources_in
 from lanekeep.data.sources.source import ImportOptions, Load, Reader, Sample
 from lanekeep.data.timing import shifted, spaced
 from lanekeep.driving.geometry import Camera, Pixels
 from lanekeep.driving.preprocess import fit
-from lanekeep.errors import LanekeepError
+from lanekeep.errors import LanekeepError, OversizedError
 from lanekeep.parallel import THREADS
 
 BATCH = 32  # frames that one thread decodes at a time
@@ -41,9 +41,11 @@ def _picture(load: Load, camera: Camera | None) -> Pixels | str:
     try:
         rgb = load()
     except FileNotFoundError:
-        return "with a missing image"
+        return MISSING
+    except OversizedError:
+        return OVERSIZED
     except (LanekeepError, OSError):
-        return "unreadable"
+        return UNREADABLE
     if camera and not camera.has_aspect(rgb.shape[1], rgb.shape[0]):
         return "of another shape than the first frame"
     return fit(rgb, camera) if camera else rgb

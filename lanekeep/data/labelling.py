@@ -5,10 +5,14 @@ import math
 from lanekeep.driving.arbiter import inside_window
 from lanekeep.driving.geometry import Car
 from lanekeep.driving.records import NO_COMMAND, Moment, Phase
+from lanekeep.process import MAX_IMAGE_SIDE
 
 WINDOW = "in the stabilization window"
 STANDING = "at standstill or in reverse"
-MANOEUVRES = ("straight", "left", "right", "bend", "recovering")
+MISSING, UNREADABLE, OVERSIZED = "with a missing image", "unreadable", f"over {MAX_IMAGE_SIDE} pixels a side"
+DAMAGED_ROWS, DAMAGED_RECORDS = "damaged rows", "damaged records"
+DAMAGE = MISSING, UNREADABLE, DAMAGED_ROWS, DAMAGED_RECORDS
+MANOEUVRES = ("straight", "left", "right", "bend", "recovering", "no lane")
 AFTERMATH_S = 3.0  # of an intervention or a disturbance, whose frames are marked as recovering
 STANDSTILL_SHARE = 0.02  # of the cruise speed
 TURN_LOCK = 0.2 + 1e-6  # a label beyond this share of full lock is a turn; one of exactly 0.2 is not

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from lanekeep.driving.records import Command, Decision, Guidance, Verdict
+
 BAG_FORMAT = 1
 
 _VALUES = "sensor_msgs/msg/JointState"  # the one standard type with a stamp and named numbers
@@ -32,6 +34,9 @@ REASON = Topic("guard/reason", "std_msgs/msg/String", latched=True)
 FAULT = Topic("guard/fault", _VALUES)
 BATTERY = Topic("vehicle/battery", "sensor_msgs/msg/BatteryState")
 RECORDING = Topic("recorder/status", _VALUES)
+DISCARD = Topic("dashboard/discard", _VALUES)
+HINT = Topic("dashboard/hint", "std_msgs/msg/String", latched=True)  # auto, or a turn that replaces the route's
+WHEEL = Topic("dashboard/joy", "sensor_msgs/msg/Joy")
 # The recorder writes this one itself, first in each bag: the format version and the run's settings.
 SESSION = Topic("recorder/session", "std_msgs/msg/String", latched=True)
 
@@ -39,7 +44,15 @@ JOY = Topic("/joy", "sensor_msgs/msg/Joy")
 CLOCK = Topic("/clock", "rosgraph_msgs/msg/Clock")
 DIAGNOSTICS = Topic("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
 
-RECORDED = (RIG, MODE, REASON, CAMERA_INFO, ODOMETRY, POLICY, EXPERT, GUIDANCE, DECISION, APPLIED)
+# Each one's field of a Moment, and its record.
+OF_A_MOMENT: dict[Topic, tuple[str, Any]] = {
+    POLICY: ("policy", Command),
+    EXPERT: ("expert", Command),
+    GUIDANCE: ("guidance", Guidance),
+    DECISION: ("decision", Decision),
+    APPLIED: ("applied", Verdict),
+}
+RECORDED = (RIG, MODE, REASON, HINT, CAMERA_INFO, ODOMETRY, *OF_A_MOMENT, DISCARD)
 
 
 def stamp_of(message: Any) -> int:

@@ -6,10 +6,14 @@ from lanekeep.driving.geometry import Car, Pose, wrap_rad
 from lanekeep.driving.records import Command, Guidance, Progress
 from lanekeep.driving.route import Route
 
-LOOK_AHEAD_WHEELBASES = 1.6
 LOOK_AHEAD_S = 0.65
 # Aiming further ahead when far off centre keeps the return gentle enough for real tyres.
 LOOK_AHEAD_PER_OFFSET = 2.0
+
+
+def least_reach_m(car: Car) -> float:
+    """A model car's camera sees little that is nearer, and its commands come late."""
+    return car.wheelbase_m * (2.8 if car.is_small else 1.6)
 
 
 class RouteExpert:
@@ -27,7 +31,7 @@ class RouteExpert:
         index = route.index(station_m)
         speed_mps = float(self._plan_mps[index])
 
-        reach_m = max(LOOK_AHEAD_WHEELBASES * car.wheelbase_m, LOOK_AHEAD_S * speed_mps)
+        reach_m = max(least_reach_m(car), LOOK_AHEAD_S * speed_mps)
         target = route.pose(rear_m + math.hypot(reach_m, LOOK_AHEAD_PER_OFFSET * offset_m))
         curvature = car.pursue(*pose.sees(target.x_m, target.y_m))
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from lanekeep.process import MAX_IMAGE_SIDE
 from lanekeep.settings import Settings
 
 Floats = NDArray[np.float64]
 Pixels = NDArray[np.uint8]
 
-MAX_IMAGE_SIDE = 4096
 TO_OPENCV = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])  # which counts from the middle of the first pixel
 
 
@@ -95,10 +95,10 @@ class Camera(Settings):
 
     width: int = Field(160, ge=16, le=MAX_IMAGE_SIDE, description="Image width in pixels")
     height: int = Field(120, ge=16, le=MAX_IMAGE_SIDE, description="Image height in pixels")
-    fov_deg: float = Field(110.0, ge=10, le=170, description="Horizontal field of view")
+    fov_deg: float = Field(125.0, ge=10, le=170, description="Horizontal field of view")
     forward_m: float = Field(2.6, ge=-20, le=20, description="Distance ahead of the rear axle")
     up_m: float = Field(2.6, gt=0, le=20, description="Height above the road")
-    pitch_deg: float = Field(10.0, ge=-45, le=89, description="Tilt; down is positive")
+    pitch_deg: float = Field(2.0, ge=-45, le=89, description="Tilt; down is positive")
     sensor: Literal["rgb", "segmentation"] = Field("rgb", description="Colours, or CARLA's class palette")
 
     @property

@@ -68,7 +68,9 @@ class Guard:
         if not math.isfinite(command.curvature + command.speed_mps):
             return stamp_ns, self._halt(Reason.NON_FINITE_COMMAND)[1]
         if self._latched or command.lost:
-            return stamp_ns, self._halt(Reason.LOST)[1]
+            reason, told_s = self._fault
+            unmanned = reason is Reason.CONTROLLER_LOST and steady_s - told_s < self._settings.timeout_s
+            return stamp_ns, self._halt(reason if unmanned else Reason.LOST)[1]
         lock = self._car.max_curvature
         self.last = Verdict(
             min(max(command.curvature, -lock), lock),
@@ -99,14 +101,12 @@ class Guard:
 
     def fault(self, reason: Reason, steady_s: float) -> Stamped | None:
         """Another node's fault. It stops only a real car, for which it also stands in the way of arming."""
-        if not self._settings.latch_faults:
-            return None
         self._fault = reason, steady_s
-        return None if self._latched else self._halt(reason)
+        return None if self._latched or not self._settings.latch_faults else self._halt(reason)
 
     def arm(self, steady_s: float = math.inf) -> None:
         reason, told_s = self._fault
-        if steady_s - told_s < self._settings.timeout_s:
+        if self._settings.latch_faults and steady_s - told_s < self._settings.timeout_s:
             raise LanekeepError(f"not armed: {reason.text}")
         self._latched = Reason.NONE
 

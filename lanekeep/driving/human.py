@@ -27,6 +27,10 @@ class GamepadSettings(Settings):
     device: str = Field("/dev/input/js0", description="Read directly, until a joy node is heard")
 
 
+# The dashboard sends steering, speed and one button in this layout.
+BROWSER = GamepadSettings(takeover_button=0, timeout_s=0.3)
+
+
 class Gamepad:
     def __init__(self, settings: GamepadSettings, car: Car) -> None:
         self._settings, self._car = settings, car

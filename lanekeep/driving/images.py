@@ -1,13 +1,14 @@
 """ROS image messages to RGB arrays, with the same results as cv_bridge."""
 
-from contextlib import suppress
+import base64
 from typing import Any
 
 import cv2
 import numpy as np
 
-from lanekeep.driving.geometry import MAX_IMAGE_SIDE, Pixels
-from lanekeep.errors import LanekeepError
+from lanekeep.driving.geometry import Pixels
+from lanekeep.errors import LanekeepError, OversizedError
+from lanekeep.process import MAX_IMAGE_SIDE
 
 # encoding: (channels, bytes per channel, OpenCV conversion)
 _PACKED: dict[str, tuple[int, int, int | None]] = {
@@ -46,17 +47,32 @@ def to_rgb(message: Any) -> Pixels:
 
 def _check_size(width: int, height: int) -> None:
     if not (0 < width <= MAX_IMAGE_SIDE and 0 < height <= MAX_IMAGE_SIDE):
-        raise LanekeepError(f"the image is {width}x{height}; each side must be 1 to {MAX_IMAGE_SIDE} pixels")
+        raise (OversizedError if width and height else LanekeepError)(
+            f"the image is {width}x{height}; each side must be 1 to {MAX_IMAGE_SIDE} pixels"
+        )
 
 
 def decode_picture(data: Pixels, format_name: str) -> Pixels:
-    bgr = None
-    with suppress(cv2.error):
+    try:
         bgr = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    except cv2.error as error:
+        if "MAX_IMAGE" in error.err:
+            raise OversizedError(f"the compressed image has a side over {MAX_IMAGE_SIDE} pixels") from None
+        bgr = None
     if bgr is None:
         raise LanekeepError(f"the compressed image ({format_name!r}, {data.size} bytes) cannot be decoded")
     _check_size(bgr.shape[1], bgr.shape[0])
     return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
+
+
+def to_jpeg(rgb: Pixels, widest: int = 400) -> bytes:
+    height, width = rgb.shape[:2]
+    small = cv2.resize(rgb, (widest, height * widest // width), interpolation=cv2.INTER_AREA) if width > widest else rgb
+    return cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+
+
+def data_url(rgb: Pixels) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(to_jpeg(rgb)).decode()}"
 
 
 def _unpack(data: Pixels, message: Any) -> Pixels:

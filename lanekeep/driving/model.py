@@ -1,7 +1,7 @@
 """What a model file says about itself."""
 
 import json
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -17,6 +17,8 @@ FULL_COVERAGE = 0.95
 MAX_HISTORY = 8
 INPUT = "image"
 OUTPUTS = ("curvature", "speed_mps")
+FEATURE_MAP = "features.{}"  # inside the graph: what each convolution gives, after its activation
+LOST = "lost"  # an output that a model may also have: the log odds that no lane is in view
 
 Head = tuple[Turn, Side]
 # The columns of each output.
@@ -41,6 +43,7 @@ class ModelInfo(Settings):
     trained_heads: tuple[Head, ...] = Field(min_length=1)
     min_coverage: float = Field(FULL_COVERAGE, gt=0, le=1)  # of its view, that another camera must see
     speed_known: Known = "measured"
+    precision: Literal["float32", "int8"] = "float32"
     recipe: dict[str, Any] = {}
     seed: int = 0
     data_sha256: tuple[str, ...] = ()
@@ -58,6 +61,8 @@ class ModelInfo(Settings):
             "Input": f"{steps.width}x{steps.height}, {steps.colour}, from row {steps.first_row(self.rig.camera)} down",
             "Trained heads": ", ".join(f"{turn} on the {side}" for turn, side in self.trained_heads),
             "Speed": "not learnt" if self.speed_known == "unknown" else "learnt",
+            "Lost": "learnt" if LOST in self.outputs else "only on a blank frame",
+            "Numbers": self.precision,
             "Held-out error": "not measured" if error is None else f"{error:.4f} 1/m, open loop",
             "Datasets": ", ".join(each[:12] for each in self.data_sha256[:20]) or "not known",
         }

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from lanekeep.driving.geometry import Camera, Car, Pixels
 from lanekeep.driving.history import History
-from lanekeep.driving.model import INPUT, OUTPUTS, ModelInfo
-from lanekeep.driving.preprocess import prepare
+from lanekeep.driving.model import INPUT, LOST, OUTPUTS, ModelInfo
+from lanekeep.driving.preprocess import fit, prepare_cropped
 from lanekeep.driving.records import NAMES, Command, Guidance
 from lanekeep.errors import LanekeepError, one_line
 from lanekeep.files import read_limited, shipped
@@ -24,6 +24,9 @@ from lanekeep.files import read_limited, shipped
 MAX_MODEL_BYTES = 512 * 2**20
 # Grey levels. Below this spread the input is blank: a covered lens, or darkness.
 MIN_CONTRAST = 2.0
+# The log odds of no lane add up over the frames in a row that doubt. So a plain case stops the car at once, and a
+# single odd frame does not.
+MAX_DOUBT = 8.0
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +34,7 @@ log = logging.getLogger(__name__)
 def find_model(name: str | os.PathLike[str]) -> Path:
     """The user's file or, where there is none, the shipped model called `road` or `models/road.onnx`."""
     path = Path(name)
-    if not path.exists() and (path.parent == Path("models") or str(name) == path.stem):
+    if not path.is_file() and (path.parent == Path("models") or str(name) == path.stem):
         candidate = shipped(f"models/{path.stem}.onnx")
         if candidate.exists():
             return candidate
@@ -57,12 +60,14 @@ class Pilot:
         self.info = ModelInfo.from_metadata(self._session.get_modelmeta().custom_metadata_map, f"model {name}")
         self._car = car or self.info.rig.car
         self._history, self._teleports = History(self.info), 0
+        self._doubt, self._rows = 0.0, self.info.preprocessing.rows(self.camera)
+        self._outputs = [*OUTPUTS, *[LOST] * (LOST in self.info.outputs)]
         self._columns: dict[tuple[str, str], int] = {}
 
         inputs = {put.name: (put.type, tuple(put.shape[1:])) for put in self._session.get_inputs()}
         outputs = {put.name: put.shape[1:] for put in self._session.get_outputs()}
         if inputs != {INPUT: ("tensor(uint8)", self.info.input_shape)} or any(
-            outputs.get(output) != [len(self.info.heads)] for output in OUTPUTS
+            outputs.get(output) != [1 if output == LOST else len(self.info.heads)] for output in self._outputs
         ):
             raise LanekeepError(f"model {name} has other inputs or outputs than its metadata says")
 
@@ -76,15 +81,16 @@ class Pilot:
         return self.info.rig.camera
 
     def step(self, rgb: Pixels, turn: str = "straight", side: str = "right") -> Command:
-        return self.infer(prepare(rgb, self.camera, self.info.preprocessing), turn, side)
+        return self.infer(prepare_cropped(fit(rgb, self.camera, self._rows), self.info.preprocessing), turn, side)
 
     def reset(self) -> None:
         """Forget earlier frames, as after a teleport."""
-        self._history = History(self.info)
+        self._history, self._doubt = History(self.info), 0.0
 
-    def twin(self) -> "Pilot":
+    def twin(self, car: Car | None = None) -> "Pilot":
         """For another drive at the same time: the same model, with a memory of its own."""
         other = copy.copy(self)
+        other._car = car or self._car
         other.reset()
         return other
 
@@ -96,7 +102,7 @@ class Pilot:
 
     def infer(self, prepared: Pixels, turn: str, side: str, time_s: float | None = None) -> Command:
         column = self.column(turn, side)
-        curvatures, speeds = self.outputs(self._history.stacked(prepared, time_s)[None])
+        curvatures, speeds, *odds = self.outputs(self._history.stacked(prepared, time_s)[None])
         curvature, speed_mps = curvatures.item(column), speeds.item(column)
         if not self.info.rig.is_absolute:
             curvature = self._car.curvature(min(max(self.info.rig.car.lock_fraction(curvature), -1.1), 1.1))
@@ -106,12 +112,13 @@ class Pilot:
             # A faster car uses its extra speed only where the model would have cruised.
             cruising = min(max((speed_mps / learnt_mps - 0.9) / 0.08, 0.0), 1.0)
             speed_mps = max(speed_mps, min(speed_mps + cruising * spare_mps, self._car.bend_speed_mps(curvature)))
-        blank = cv2.meanStdDev(prepared[::4])[1].max() < MIN_CONTRAST
-        return Command(curvature, max(speed_mps, 0.0), bool(blank) or not math.isfinite(curvature + speed_mps))
+        self._doubt = self._doubt + odds[0].item() if odds and odds[0].item() > 0 else 0.0
+        lost = self._doubt > MAX_DOUBT or max(cv2.meanStdDev(prepared[::4])[1].ravel().tolist()) < MIN_CONTRAST
+        return Command(curvature, max(speed_mps, 0.0), lost or not math.isfinite(curvature + speed_mps))
 
     def outputs(self, prepared: Pixels) -> list[NDArray[np.float32]]:
-        """Curvatures and speeds, each frames x heads, for a batch of prepared frames."""
-        return list(self._session.run(OUTPUTS, {INPUT: prepared}))
+        """Curvatures and speeds, each frames x heads, and perhaps the odds of no lane, for prepared frames."""
+        return list(self._session.run(self._outputs, {INPUT: prepared}))
 
     def latency_s(self) -> float:
         """The median time of a step on this machine."""

@@ -1,9 +1,9 @@
 """A vehicle's profile, which users write, and its rig, which travels with bags, datasets and models."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from lanekeep.driving.arbiter import ArbiterSettings
 from lanekeep.driving.geometry import Camera, Car, Floats
@@ -16,6 +16,14 @@ from lanekeep.settings import Settings
 
 Known = Literal["measured", "nominal", "unknown"]
 _KNOWN: Known = Field("measured", description="measured, nominal (an estimate) or unknown")
+
+
+def _in_mps(speed: Any) -> Any:
+    text = str(speed).lower().strip()
+    return float(text.removesuffix("km/h")) / 3.6 if text.endswith("km/h") else text.removesuffix("m/s").strip()
+
+
+Speed = Annotated[float, BeforeValidator(_in_mps)]  # in m/s, or such as 30km/h
 
 
 class Rig(Settings):
@@ -135,7 +143,7 @@ class Method(Settings):
     arbiter: ArbiterSettings = ArbiterSettings()
     keep: Literal["all", "takeovers"] = Field("all", description="Which frames count once a model drives")
     share_decay: float = Field(1.0, gt=0, le=1, description="The expert's share shrinks by this factor each round")
-    posed_share: float = Field(0.0, ge=0, le=0.9, description="Samples that the simulator draws from a pose off centre")
+    posed_share: float = Field(0.0, ge=0, le=1, description="Samples that the simulator draws from chosen poses")
 
     def applied_to(self, profile: Profile) -> Profile:
         return profile.changed(arbiter=self.arbiter.over(profile.arbiter))

@@ -108,6 +108,14 @@ class Recording(NamedTuple):
     active: bool
     written: int
     dropped: int
+    left: int = 0  # labels beyond a fifth of full lock
+    right: int = 0
+
+
+class Discard(NamedTuple):
+    """A mark in a bag: the frames up to its stamp are no good."""
+
+    seconds: float
 
 
 class Moment(NamedTuple):
@@ -123,7 +131,7 @@ class Moment(NamedTuple):
     speed_mps: float = math.nan
 
 
-R = TypeVar("R", Command, Progress, Guidance, Decision, Verdict, Fault, Recording)
+R = TypeVar("R", Command, Progress, Guidance, Decision, Verdict, Fault, Recording, Discard)
 
 
 _field_types: Callable[[Any], dict[str, Any]] = cache(get_type_hints)

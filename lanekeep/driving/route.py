@@ -23,6 +23,8 @@ POINT = np.dtype(
             "turn",
             "side",
             "junction",  # 1 inside one
+            "lane_left",  # 1 beside another lane of the same direction
+            "lane_right",
         )
     ]
 )

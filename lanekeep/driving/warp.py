@@ -1,12 +1,14 @@
 """Shows what one camera sees as another would have seen it, exactly so for a flat road."""
 
+import math
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lanekeep.driving.geometry import Camera, Pixels
+from lanekeep.driving.geometry import TO_OPENCV, Camera, Pixels
 from lanekeep.driving.model import ModelInfo
-from lanekeep.driving.preprocess import fit
+from lanekeep.driving.preprocess import fit, prepare
 from lanekeep.errors import LanekeepError
 
 MAX_SCALE = 4  # between the cameras' heights
@@ -32,7 +34,7 @@ class Warp:
         self._source = target = model.rig.camera
         if source.sensor != target.sensor:
             raise LanekeepError(f"the model needs a {target.sensor} camera, and this one is {source.sensor}")
-        self._map = None
+        self._map, self._model = None, model
         # A model whose camera was never measured is taken to be back on that camera, wherever it is.
         if target.same_view(source) or model.rig.camera_known != "measured":
             if not target.has_aspect(source.width, source.height):
@@ -59,6 +61,10 @@ class Warp:
                 f"and the model needs {model.min_coverage:.0%}; remount the camera, or train a model for it"
             )
 
+    def prepared(self, rgb: Pixels) -> Pixels:
+        """The model's input."""
+        return prepare(rgb if self._map is None else self(rgb), self._model.rig.camera, self._model.preprocessing)
+
     def __call__(self, rgb: Pixels) -> Pixels:
         image = fit(rgb, self._source)
         if self._map is None:
@@ -68,3 +74,30 @@ class Warp:
         warped: Pixels = np.asarray(cv2.remap(image, x, y, method, borderMode=cv2.BORDER_REPLICATE))
         warped[self._unseen] = UNSEEN
         return warped
+
+
+class Viewpoint:
+    """A frame as it would look from a moved pose."""
+
+    def __init__(self, camera: Camera) -> None:
+        self._planes = TO_OPENCV @ camera.projection(), TO_OPENCV @ camera.ground_to_pixels()
+        self._back = [np.linalg.inv(plane) for plane in self._planes]
+        self._horizon = round(camera.horizon_row)
+        self._flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_LINEAR if camera.sensor == "rgb" else cv2.INTER_NEAREST)
+
+    def view(self, frame: Pixels, left_m: float, turn_rad: float) -> Pixels:
+        """The rear axle moves, and the car turns about it. What is above the horizon is too far away to move."""
+        cos, sin, (height, width, _) = math.cos(turn_rad), math.sin(turn_rad), frame.shape
+        moved = np.empty_like(frame)
+        bands = (0, self._horizon, 0.0), (self._horizon, height, left_m)
+        for plane, back, (top, bottom, aside_m) in zip(self._planes, self._back, bands, strict=True):
+            if bottom > top:
+                source = (
+                    plane
+                    @ [[cos, -sin, 0], [sin, cos, aside_m], [0, 0, 1]]
+                    @ back
+                    @ [[1, 0, 0], [0, 1, top], [0, 0, 1]]
+                )
+                size = width, bottom - top
+                cv2.warpPerspective(frame, source, size, moved[top:bottom], self._flags, cv2.BORDER_REPLICATE)
+        return moved

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from lanekeep.driving.geometry import Car, Pose
+from lanekeep.driving.records import NAMES
 from lanekeep.driving.route import Route
+from lanekeep.evaluation.confidence import count_interval, half_width
 from lanekeep.sim.world import ROAD_DEPARTURE_M, World
 
 INTERVENTION_M = 1.0
 INTERVENTION_COST_S = 6.0
 MIN_SPEED_SHARE = 0.9
 STRAIGHT_RADIUS_M = 200.0
+BLOCK_M = 200.0  # stretches this long are taken as independent, for the confidence intervals
+JERK_S = 0.2  # jerk is the change of lateral acceleration over this long, so that the frame rate does not decide it
 GOAL = "the goal"
 SHARP_TURN_DEG, SHARP_TURN_M = 55.0, 30.0  # so that a right angle counts from before it starts to after it ends
 EVENTS = (
@@ -41,11 +45,35 @@ class Scorer:
         self._plan_mps = route.speed_plan_mps(car)
         self._expert_mps = 0.0
         self._ongoing: set[str] = set()
+        self._block: Any = Counter()
+        self._swing_s = self._swing_rad_mps = 0.0
+        self._lateral_mps2 = math.nan
+        self.tally.update({("run", "scale"): world.scale})
 
     def start(self, speed_mps: float) -> None:
-        self._expert_mps = speed_mps
+        self._expert_mps, self._lateral_mps2, self._swing_s, self._swing_rad_mps = speed_mps, math.nan, 0.0, 0.0
 
-    def travel(self, station_m: float, step_m: float, step_s: float) -> None:
+    def sample(self, name: str, value: float) -> None:
+        for power in range(3):
+            self.tally[name, str(power)] += value**power if power else 1
+
+    def swing(self, turn_rad: float, step_m: float, step_s: float) -> None:
+        self._swing_s += step_s
+        self._swing_rad_mps += turn_rad * step_m / step_s if step_s else 0.0
+        if self._swing_s > JERK_S - 1e-6:
+            before, self._lateral_mps2 = self._lateral_mps2, self._swing_rad_mps / self._swing_s
+            if math.isfinite(jerk := (self._lateral_mps2 - before) / self._swing_s):
+                self._block.update(jerk2=jerk**2, jerks=1)
+                self.tally.update({("run", "jerk2"): jerk**2, ("run", "jerks"): 1})
+            self._swing_s = self._swing_rad_mps = 0.0
+
+    def where(self, station_m: float) -> str:
+        index = self._route.index(station_m)
+        shape, point = SHAPES[self._shapes[index]], self._route.points[index]
+        place = "on a straight" if shape == "straight" else f"in a {shape} turn"
+        return place + (f", at a junction with the hint {NAMES[point['turn']]}" if point["junction"] else "")
+
+    def travel(self, station_m: float, offset_m: float, step_m: float, step_s: float) -> None:
         """Counts distance and time, and the time that the expert would have needed."""
         index, before_mps = self._route.index(station_m), self._expert_mps
         reachable_mps = math.sqrt(before_mps**2 + 2 * self._car.accel_mps2 * step_m)
@@ -53,6 +81,7 @@ class Scorer:
         shape = SHAPES[self._shapes[index]]
         self.tally[shape, "m"] += step_m
         self.tally[shape, "s"] += step_s
+        self.tally[shape, "any_offset"] += abs(offset_m) * step_m
         self.tally[shape, "expert_s"] += 2 * step_m / max(before_mps + self._expert_mps, 1e-9)
 
     def position(self, pose: Pose, station_m: float, offset_m: float, step_m: float, step_s: float) -> None:
@@ -74,6 +103,13 @@ class Scorer:
         tally[shape, "offset"] += offset_m * step_m
         tally[shape, "abs_offset"] += abs(offset_m) * step_m
         tally[shape, "in_lane_s"] += in_lane * step_s
+        block = self._block
+        block["m"] += step_m
+        block["offset"] += abs(offset_m) * step_m
+        if block["m"] >= BLOCK_M * self._world.scale:
+            self.sample("offset", block["offset"] / block["m"])
+            self.sample("jerk", math.sqrt(block["jerk2"] / max(block["jerks"], 1)))
+            block.clear()
         states = {
             "divider_crossings": over_divider,
             "kerb_contacts": off_road,
@@ -104,6 +140,7 @@ def summarise(tally: Tally) -> dict[str, Any]:
             "seconds": total("s"),
             "offset_mean_m": ratio("offset", "scored_m"),
             "offset_abs_mean_m": ratio("abs_offset", "scored_m"),
+            "offset_abs_with_recoveries_m": ratio("any_offset", "m"),
             "in_lane": ratio("in_lane_s", "scored_s"),
             **{e: total(e) for e in EVENTS},
             "autonomy": None if lost_share is None else 1 - INTERVENTION_COST_S * lost_share,
@@ -111,16 +148,39 @@ def summarise(tally: Tally) -> dict[str, Any]:
             "speed_share": ratio("expert_s", "s"),
         }
 
-    whole = figures(*SHAPES)
+    def doubt(name: str) -> float | None:
+        return half_width(*(tally[name, power] for power in "012"))
+
+    def mean(total: tuple[str, str], count: tuple[str, str]) -> float | None:
+        return tally[total] / tally[count] if tally[count] else None
+
+    whole, jerk2 = figures(*SHAPES), mean(("run", "jerk2"), ("run", "jerks"))
     return {
         **whole,
+        **distance_between(whole["departures"], whole["km"]),
+        "offset_abs_mean_m_ci95": doubt("offset"),
+        "jerk_rms_mps3": jerk2 and math.sqrt(jerk2),
+        "jerk_rms_mps3_ci95": doubt("jerk"),
+        "recovery_s": mean(("recovery", "1"), ("recovery", "0")),
+        "recovery_s_ci95": doubt("recovery"),
+        "scale": mean(("run", "scale"), ("run", "started")) or 1.0,
         "completed": tally["ended_by", GOAL] == tally["run", "started"] > 0,
         "ended_by": ", ".join(sorted(cause for kind, cause in tally if kind == "ended_by")) or "an interruption",
         "guard_stops": tally["run", "guard_stops"],
+        "lost_stops": tally["run", "lost_stops"],
         "fast_enough": (whole["speed_share"] or 0) >= MIN_SPEED_SHARE,
         "recoveries": tally["run", "recoveries"],
         "returns": tally["run", "returns"],
         **{shape: figures(shape) for shape in SHAPES},
+    }
+
+
+def distance_between(departures: int, km: float) -> dict[str, Any]:
+    """Without a departure there is only a lower bound."""
+    fewest, most = count_interval(departures)
+    return {
+        "km_between_departures": km / departures if departures else None,
+        "km_between_departures_ci95": [km / most, km / fewest if fewest else None],
     }
 
 

@@ -12,7 +12,6 @@ from lanekeep.data.labelling import TURN_LOCK
 from lanekeep.driving.geometry import Floats
 from lanekeep.driving.history import History
 from lanekeep.driving.pilot import Pilot
-from lanekeep.driving.preprocess import prepare
 from lanekeep.driving.records import NAMES
 from lanekeep.driving.warp import Warp
 from lanekeep.errors import LanekeepError
@@ -45,7 +44,7 @@ def predictions(pilot: Pilot, data: Dataset, numbers: NDArray[np.intp], advance:
         chosen = numbers[part[0] - lead : part[-1] + 1]
         labels = data.labels[["time_s", "turn", "side"]][chosen].tolist()
         for number, (time_s, turn, side) in zip(chosen.tolist(), labels, strict=True):
-            prepared = prepare(warp(data.frame(number)), pilot.camera, pilot.info.preprocessing)
+            prepared = warp.prepared(data.frame(number))
             column = pilot.column(NAMES.get(turn, "straight"), NAMES.get(side, own_side))
             found.append(pilot.outputs(history.stacked(prepared, time_s)[None])[0].item(column))
         advance(len(part) / len(numbers))
@@ -65,6 +64,9 @@ def evaluate(pilot: Pilot, data: Dataset, advance: Callable[[float], None] = lam
     numbers, car = scored_frames(data), data.info.rig.car
     labels, found = car.lock_fractions(data.curvature[numbers]), predictions(pilot, data, numbers, advance)
     score: dict[str, Any] = {"correlation": correlation(labels, found)}
+    # Of the line through the model's steering against the label, in shares of full lock with left positive.
+    score["slope"] = float(np.polyfit(labels, found, 1)[0]) if np.ptp(labels) > 1e-9 else None
+    score["bias"] = float((found - labels).mean())
     parts = {"": np.isfinite(labels), "_straight": np.abs(labels) <= TURN_LOCK}
     for end, chosen in (parts | {"_left": labels > TURN_LOCK, "_right": labels < -TURN_LOCK}).items():
         score[f"frames{end}"] = int(chosen.sum())

@@ -20,7 +20,9 @@ class Start(Settings):
 
 
 class Scenario(Settings):
-    map: str = Field("country", description="country, town, highway, tape (add :N for one layout), or an .xodr file")
+    map: str = Field(
+        "country", description="country, town, highway, motorway, tape (add :N for one layout), or an .xodr file"
+    )
     route: Literal["random", "outer", "outer-clockwise"] = Field("random", description="Which way to go")
     side: Literal["map", "right", "left"] = Field("map", description="Traffic side; `map` is the map's own")
     seed: int = Field(0, ge=0, lt=2**53, description="Decides map, route, scenery, light and disturbances")

@@ -5,11 +5,12 @@ import random
 
 import numpy as np
 
-from lanekeep.driving.geometry import Car, Pose
+from lanekeep.driving.geometry import Car, Pose, wrap_rad
 from lanekeep.driving.records import Progress, Reason
 from lanekeep.driving.route import Route
 from lanekeep.errors import LanekeepError
-from lanekeep.evaluation.metrics import GOAL, Scorer
+from lanekeep.evaluation.logbook import Logbook
+from lanekeep.evaluation.metrics import GOAL, SHAPES, Scorer
 from lanekeep.evaluation.scenario import Scenario
 from lanekeep.sim.routing import RUN_OUT_M
 from lanekeep.sim.world import ROAD_DEPARTURE_M, World
@@ -45,6 +46,8 @@ class Trial:
         self.done = False
         self.scorer = Scorer(self.route, car, world)
         self.scorer.tally["run", "started"] = 1
+        self.logbook, self._reason = Logbook(world.name, world.scale), Reason.NONE
+        self.offset_m, self._recovery_trial = 0.0, start.off_centre
         self.covered_m = self.driven_s = self._stalled_s = 0.0
         self.progress = Progress(start.station_m, 0)
         offset_m = start.offset_m + self._across_m(start.station_m, start.place)
@@ -66,24 +69,31 @@ class Trial:
         station_m, offset_m = self.route.locate(middle.x_m, middle.y_m, self.progress.station_m)
         step_m = math.dist(middle[:2], self._middle[:2])
         gained_m = max(station_m - self._furthest_m, 0.0)
-        self._middle, self._furthest_m = middle, self._furthest_m + gained_m
+        turn_rad = wrap_rad(middle.yaw_rad - self._middle.yaw_rad)
+        self._middle, self._furthest_m, self.offset_m = middle, self._furthest_m + gained_m, offset_m
         self.progress = Progress(station_m, self.progress.teleports)
         self.covered_m += gained_m
         self.driven_s += step_s
-        if reason in (Reason.EMERGENCY_STOP, Reason.DISARMED) and step_m < 1e-4:
+        if reason in (Reason.EMERGENCY_STOP, Reason.DISARMED, Reason.CONTROLLER_LOST) and step_m < 1e-4:
             step_s = 0.0  # a car that its operator holds is neither slow nor stuck
         self._stalled_s = 0.0 if gained_m > 0.01 * self._car.cruise_mps * step_s else self._stalled_s + step_s
 
         self.scorer.tally["run", "guard_stops"] += bool(reason)
-        self.scorer.travel(station_m, step_m, step_s)
+        if reason is Reason.LOST and self._reason is not reason:
+            self.scorer.tally["run", "lost_stops"] += 1
+            self._note("Stopped as lost")
+        self._reason, departures = reason, self._departures()
+        self.scorer.travel(station_m, offset_m, step_m, step_s)
+        self.scorer.swing(turn_rad, step_m, step_s)
+        self.logbook.position(middle, offset_m, step_m, self.progress.teleports)
         if self._recovery_m > 0:
-            self._recovery_m -= step_m
-            if self._recovery_m <= 0:
-                self.scorer.tally["run", "returns"] += abs(offset_m) <= RETURN_WITHIN_M * self._scale
+            self._recover(step_m)
         else:
             self.scorer.position(pose, station_m, offset_m, step_m, step_s)
+        if self._departures() > departures:
+            self._note(f"Left its lane to the {'left' if offset_m > 0 else 'right'}")
 
-        recovery_trial, road_offset_m = self._scenario.start.off_centre, abs(offset_m) / self._scale
+        recovery_trial, road_offset_m = self._recovery_trial, abs(offset_m) / self._scale
         if self.share_done > 1 - 1e-9:
             self._end(GOAL)
         elif self._stalled_s > STALL_S:
@@ -99,9 +109,44 @@ class Trial:
             return self._place(self._furthest_m, *off_centre(self.route, self._furthest_m, self._random))
         return None
 
+    @property
+    def recovering(self) -> bool:
+        return self._recovery_m > 0
+
+    @property
+    def room_to_recover(self) -> bool:
+        """Whether a recovery that began now would be over before the drive is."""
+        return self._goal_m - self.covered_m > 2 * RETURN_AFTER_M * self._scale
+
+    def pushed(self, anew: bool) -> None:
+        """The steering is being disturbed. The recovery is counted from the last time that this is called."""
+        self._recovery_trial = True
+        self._start_recovery(anew)
+
     def put_back(self, further_m: float = 0.0) -> Pose:
         self.covered_m += further_m
         return self._place(min(self._furthest_m + further_m, self._end_m))
+
+    def _start_recovery(self, anew: bool = True) -> None:
+        self.scorer.tally["run", "recoveries"] += anew
+        self._recovery_m, self._recovery_from_s, self._outside_s = RETURN_AFTER_M * self._scale, self.driven_s, 0.0
+
+    def _recover(self, step_m: float) -> None:
+        self._recovery_m -= step_m
+        if outside := abs(self.offset_m) > RETURN_WITHIN_M * self._scale:
+            self._outside_s = self.driven_s - self._recovery_from_s
+        if self._recovery_m <= 0 and outside:
+            self._note("Was not back in its lane")
+        elif self._recovery_m <= 0:
+            self.scorer.tally["run", "returns"] += 1
+            self.scorer.sample("recovery", self._outside_s)
+
+    def _departures(self) -> int:
+        return sum(self.scorer.tally[shape, "departures"] for shape in SHAPES)
+
+    def _note(self, what: str) -> None:
+        where = self.scorer.where(self.progress.station_m)
+        self.logbook.failure(self._middle, self.driven_s, f"{what} after {self.covered_m:,.0f} m, {where}")
 
     def _across_m(self, station_m: float, place: str) -> float:
         if place == "lane":
@@ -119,8 +164,9 @@ class Trial:
     def _place(self, station_m: float, offset_m: float = 0.0, heading_deg: float = 0.0, speed_mps: float = 0.0) -> Pose:
         self._middle = self.route.pose(station_m).moved(0.0, offset_m, math.radians(heading_deg))
         self._furthest_m = station_m
-        self._recovery_m = RETURN_AFTER_M * self._scale if offset_m or heading_deg else 0.0
-        self.scorer.tally["run", "recoveries"] += self._recovery_m > 0
+        self._recovery_m = 0.0
+        if offset_m or heading_deg:
+            self._start_recovery()
         self.scorer.start(speed_mps)
         self.progress = Progress(station_m, self.progress.teleports + 1)
         return self._middle.moved(-self._car.wheelbase_m / 2)
@@ -131,10 +177,20 @@ class Trial:
 
 def off_centre(route: Route, station_m: float, rng: random.Random) -> tuple[float, float]:
     """An offset and a heading in degrees, from which a camera can tell the way back."""
+    return rng.uniform(*reach_m(route, station_m)), rng.triangular(-1, 1) * RESTART_HEADING_DEG
+
+
+def reach_m(route: Route, station_m: float) -> tuple[float, float]:
+    """The offsets between which the own lane is the one to go to.
+
+    From inside another lane of the same direction, "go back" would be a label that no camera could justify.
+    """
     point = route.points[route.index(station_m)]
     width_m, divider_m = float(point["width_m"]), float(point["divider_m"])
-    # Only the oncoming lane looks wrong from inside. In any other, "go back" would be a label
-    # that no camera could justify.
-    reach_m = 1.2 * width_m * math.copysign(1, divider_m) if abs(divider_m) < 0.6 * width_m else 0.0
-    offset_m = rng.uniform(min(-0.42 * width_m, reach_m), max(0.42 * width_m, reach_m))
-    return offset_m, rng.triangular(-1, 1) * RESTART_HEADING_DEG
+
+    def lanes(sign: int, beside: float) -> float:
+        if beside or point["junction"] or math.isnan(point["side"]):  # beyond a tape, which side of it is unknown
+            return 0.42
+        return 1.25 if 0 < sign * divider_m < 0.6 * width_m else 0.75
+
+    return -lanes(-1, point["lane_right"]) * width_m, lanes(1, point["lane_left"]) * width_m

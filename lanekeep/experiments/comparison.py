@@ -7,14 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lanekeep.evaluation.confidence import interval
 from lanekeep.experiments.experiment import Experiment, Job
 from lanekeep.files import staged, write_json
 from lanekeep.reports import charts
 from lanekeep.reports.page import figure, gallery, table, tag, write_page
 
 Scores = Sequence[dict[str, Any]]  # of one seed, on one or more maps
-# Student's t at 97.5 %, by degrees of freedom. Beyond them, a series in 1/df is within 0.01.
-_T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447)
 ALL_MAPS = "all"
 
 
@@ -52,15 +51,6 @@ METRICS = {
     "returns_from_divider": Metric("returns from the divider", _mean("returns_from_divider"), ".0%"),
     "returns_from_oncoming": Metric("returns from the oncoming lane", _mean("returns_from_oncoming"), ".0%"),
 }
-
-
-def interval(values: Sequence[float]) -> tuple[float | None, float | None]:
-    """The mean, and half the width of its interval. One seed gives none."""
-    if len(values) < 2:
-        return (values[0] if values else None), None
-    freedom = len(values) - 1
-    t = _T[freedom - 1] if freedom <= len(_T) else 1.96 + 2.372 / freedom + 3.2 / freedom**2
-    return statistics.fmean(values), t * statistics.stdev(values) / math.sqrt(len(values))
 
 
 class Comparison:

@@ -13,20 +13,25 @@ from lanekeep.driving.profile import Method, Profile
 from lanekeep.errors import LanekeepError
 from lanekeep.evaluation.closed_loop import Advance
 from lanekeep.evaluation.scenario import Scenario
-from lanekeep.experiments.ground import PARTS, Ground, Order
+from lanekeep.experiments.ground import NO_LANE, SEEDS_A_ROUND, Ground, Order
 from lanekeep.files import staged, write_json
+from lanekeep.reports.drive import Driven
+from lanekeep.reports.learning import write_dagger
 from lanekeep.settings import Settings
 from lanekeep.sim.names import is_tape
 from lanekeep.training.recipe import Recipe
 
 # Scoring keeps the seeds below this, and collecting those above, so no world is used for both.
 FIRST_COLLECTING_SEED = 10**9
+REPORT = "report.html"
 Stage = Callable[[str], Advance]  # announces a stage, and gives the function that reports its progress
 
 
 class Rounds(Settings):
     maps: tuple[str, ...] = Field(
-        ("country", "town", "country", "town", "highway"), min_length=1, description="To collect on, in turn"
+        ("country", "town", "motorway", "town", "country", "town", "highway", "town", "motorway"),
+        min_length=1,
+        description="To collect on, in turn",
     )
     scenario: Scenario = Scenario()
     rounds: int = Field(3, ge=1, le=100, description="The first has no model to drive, unless one is given")
@@ -49,6 +54,7 @@ def learn(
     ground: Ground,
     stage: Stage = silent,
     datasets: Sequence[Dataset] = (),
+    on_epoch: Callable[[Any], None] = lambda _: None,
 ) -> Iterator[tuple[Pilot, int]]:
     """Each round's model, and the frames that it had. `datasets` are there from the start."""
     from lanekeep.training.trainer import train
@@ -59,13 +65,16 @@ def learn(
     camera = profile.rig(pilot.camera if pilot else None).camera.changed(sensor=recipe.preprocessing.sensor)
     profile, datasets, every = method.applied_to(profile).changed(camera=camera), list(datasets), plan.every
     if recipe.network.history > 1:  # it needs the frames before each one
-        method, every = method.changed(posed_share=0), min(every, max(round(recipe.network.history_gap_s * 20), 1))
+        method, every = (
+            method.changed(posed_share=0),
+            min(every, max(round(recipe.network.history_gap_s * profile.sim.rate_hz), 1)),
+        )
     for number in range(1, plan.rounds + 1):
         here, share = (
             folder / f"round-{number}",
             profile.arbiter.expert_share * method.share_decay ** max(number - 2, 0),
         )
-        seed = FIRST_COLLECTING_SEED * (1 + plan.scenario.seed % 10**6) + number * PARTS * 10**6
+        seed = FIRST_COLLECTING_SEED * (1 + plan.scenario.seed % 10**6) + number * SEEDS_A_ROUND
         this_round = profile.changed(arbiter=profile.arbiter.changed(expert_share=share))
         order = Order(plan.maps, plan.scenario.changed(seed=seed), plan.frames, every, method, this_round, pilot)
         datasets += ground.collect(here, order, stage(f"round {number}: collect")) if plan.frames else []
@@ -79,9 +88,10 @@ def learn(
             plan.scenario.seed + number,
             start_from,
             stage(f"round {number}: train"),
+            on_epoch,
         )
         pilot = Pilot.load(here / "model.onnx", profile.car)
-        yield pilot, sum(map(len, datasets))
+        yield pilot, sum(len(data) for data in datasets if data.path.name != NO_LANE)
 
 
 def run_dagger(
@@ -98,13 +108,19 @@ def run_dagger(
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise LanekeepError(f"{folder} exists already and is never overwritten; choose another name")
     rounds: list[dict[str, Any]] = []
-    for number, (pilot, frames) in enumerate(learn(folder, plan, method, profile, recipe, ground, stage), 1):
+    drives: list[tuple[int, list[Driven]]] = []
+    epochs: list[Any] = []
+    models = learn(folder, plan, method, profile, recipe, ground, stage, on_epoch=epochs.append)
+    for number, (pilot, frames) in enumerate(models, 1):
         with staged(folder / "model.onnx") as scratch:
             shutil.copyfile(pilot.name, scratch)
-        scores = {
+        results = {
             name: ground.score(pilot, plan.scenario.changed(map=name, km=km), profile, stage(f"round {number}: score"))
             for name in dict.fromkeys(plan.maps)
         }
+        scores = {name: result.score for name, result in results.items()}
+        drives.append((frames, [Driven(Path(name).name, *result) for name, result in results.items()]))
+        write_dagger(folder / REPORT, folder.resolve().name, drives, epochs)
         rounds.append({"round": number, "frames": frames, "scored_in": ground.name, "scores": scores})
         write_json(folder / "rounds.json", rounds)
         yield rounds[-1]

@@ -150,11 +150,11 @@ def _score(pilot: Pilot, name: str, job: Job, ground: Ground) -> dict[str, Any]:
     scenario = Scenario(
         map=name, route=scoring.route, side=job.plan.scenario.side, seed=1000 * job.plan.scenario.seed, km=scoring.km
     )
-    score = ground.score(pilot, scenario, job.profile, advance)
+    score = ground.score(pilot, scenario, job.profile, advance).score
     for place in ("divider", "oncoming") if scoring.returns and not is_tape(name) else ():
         start = Start.parse({"place": place, "speed_mps": RETURN_MPS, "station_m": 10}, "")
         trial = scenario.changed(start=start, km=math.ceil(RETURN_AFTER_M * 1.1) / 1000)
         score[f"returns_from_{place}"] = (
-            ground.score(pilot, trial, job.profile, advance, scoring.returns)["returns"] / scoring.returns
+            ground.score(pilot, trial, job.profile, advance, scoring.returns).score["returns"] / scoring.returns
         )
     return score

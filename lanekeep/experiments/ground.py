@@ -1,29 +1,32 @@
 """Where models collect and are scored. This one is the built-in simulator."""
 
 import math
-import random
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from threading import Event
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from lanekeep.data.dataset import Dataset, write_dataset
-from lanekeep.data.labelling import MANOEUVRES, cut_cause, labels_of
-from lanekeep.driving.expert import RouteExpert
-from lanekeep.driving.geometry import Pixels
+from lanekeep.data.labelling import cut_cause, labels_of
+from lanekeep.driving.geometry import Camera, Pixels
 from lanekeep.driving.pilot import Pilot
 from lanekeep.driving.profile import Method, Profile
-from lanekeep.driving.records import Moment, Phase
+from lanekeep.driving.records import Phase
 from lanekeep.errors import LanekeepError, NoFrameError
-from lanekeep.evaluation.closed_loop import Advance, Drive, evaluate
+from lanekeep.evaluation.closed_loop import Advance, Drive, examine
+from lanekeep.evaluation.logbook import Result
 from lanekeep.evaluation.scenario import Scenario
-from lanekeep.evaluation.trial import off_centre
+from lanekeep.experiments.posing import Sample, posed, without_lane
 from lanekeep.parallel import in_parallel
 from lanekeep.sim.maps import world_source
+from lanekeep.sim.world import World
 
 EPISODE_S = 60.0  # short, so that the data has many worlds
 TURNS_KEEP = 3 / 8  # of the usual gap between frames: turns are short and hard
 PARTS = 4  # datasets a round, which are collected side by side
+SEEDS_A_ROUND = 4 * 10**6
+NO_LANE = "no-lane"
+NO_LANE_SHARE = 0.04  # frames that teach a model when it is lost, on top of the others
 
 
 class Order(NamedTuple):
@@ -45,32 +48,36 @@ class Ground(Protocol):
 
     def score(
         self, pilot: Pilot, scenario: Scenario, profile: Profile, advance: Advance, starts: int = 1
-    ) -> dict[str, Any]: ...
+    ) -> Result: ...
 
 
 class Simulator:
     name = "the built-in simulator"
 
-    def score(
-        self, pilot: Pilot, scenario: Scenario, profile: Profile, advance: Advance, starts: int = 1
-    ) -> dict[str, Any]:
-        return evaluate(pilot, scenario, profile, advance, starts)
+    def score(self, pilot: Pilot, scenario: Scenario, profile: Profile, advance: Advance, starts: int = 1) -> Result:
+        return examine(pilot, scenario, profile, advance, starts)
 
     def collect(self, folder: Path, order: Order, advance: Advance) -> list[Dataset]:
         maps = [*map({name: world_source(name) for name in order.maps}.get, order.maps)]
+        rig, posed_share = order.profile.rig(order.pilot.camera if order.pilot else None), order.method.posed_share
+        jobs: list[tuple[str, int, Sampler]] = []
+        for part in range(PARTS):
+            frames = (order.frames + part) // PARTS
+            drawn = round(frames * posed_share)
+            jobs += [(f"data-{part + 1}", frames - drawn, _driven), (f"posed-{part + 1}", drawn, _drawing(posed, 200))]
+        if rig.camera.sensor == "rgb" and posed_share:
+            jobs.append((NO_LANE, round(order.frames * NO_LANE_SHARE), _drawing(without_lane, 40)))
+        total = sum(frames for _, frames, _ in jobs)
 
-        def collect_part(part: int, cancelled: Event) -> Dataset | None:
-            path, wanted = folder / f"data-{part + 1}", (order.frames + part) // PARTS
-            seed = order.scenario.seed + part * 10**6 + part
+        def collect_part(number: int, cancelled: Event) -> Dataset | None:
+            (name, wanted, samples), seed = jobs[number], order.scenario.seed + number * (SEEDS_A_ROUND // 16 + 1)
             try:
-                with write_dataset(path) as writer:
+                with write_dataset(folder / name) as writer:
                     while wanted:
                         seed, before = seed + 1, wanted
                         world = maps[seed % len(maps)](seed)  # type: ignore[misc]
-                        scenario = order.scenario.changed(seed=seed, seconds=EPISODE_S)
-                        drive = Drive(world, scenario, order.profile, order.pilot, "dagger")
-                        writer.use_rig(drive.rig, world.name)
-                        for labels, frame, cause in _samples(drive, order, random.Random(seed)):
+                        writer.use_rig(rig, world.name)
+                        for labels, frame, cause in samples(world, order.scenario.changed(seed=seed), order, wanted):
                             if cancelled.is_set():
                                 raise LanekeepError("interrupted")
                             if cause:
@@ -79,7 +86,7 @@ class Simulator:
                                 writer.add(frame(), **labels)
                             # A method that keeps little drives no further for it.
                             if cause in (None, _NO_TAKEOVER):
-                                advance(1 / order.frames)
+                                advance(1 / total)
                                 if not (wanted := wanted - 1):
                                     break
                         if wanted == before and len(writer.sources) > 3 and not writer.labels:
@@ -87,38 +94,31 @@ class Simulator:
                         writer.end_source(f"{world.name} with seed {seed}")
             except NoFrameError:
                 return None
-            return Dataset.open(path)
+            return Dataset.open(folder / name)
 
-        return [data for data in in_parallel(collect_part, range(PARTS)) if data]
+        return [data for data in in_parallel(collect_part, range(len(jobs))) if data]
 
 
 _NO_TAKEOVER = "outside a takeover"
+Candidates = Iterator[tuple[dict[str, float], Callable[[], Pixels], str | None]]  # with the cause of a cut
+Sampler = Callable[[World, Scenario, Order, int], Candidates]
 
 
-def _samples(
-    drive: Drive, order: Order, rng: random.Random
-) -> Iterator[tuple[dict[str, float], Callable[[], Pixels], str | None]]:
-    car, episode = order.profile.car, drive.episode
-    expert, route = RouteExpert(episode.trial.route, car), episode.trial.route
+def _drawing(draw: Callable[[World, Scenario, Profile, Camera, int], Iterator[Sample]], a_world: int) -> Sampler:
+    def samples(world: World, scenario: Scenario, order: Order, wanted: int) -> Candidates:
+        camera = order.profile.rig(order.pilot.camera if order.pilot else None).camera
+        for labels, frame in draw(world, scenario, order.profile, camera, min(a_world, wanted)):
+            yield labels, frame.view, None
+
+    return samples
+
+
+def _driven(world: World, scenario: Scenario, order: Order, _wanted: int) -> Candidates:
+    car, only_takeovers = order.profile.car, order.method.keep == "takeovers" and order.pilot
+    drive = Drive(world, scenario.changed(seconds=EPISODE_S), order.profile, order.pilot, "dagger")
     for step, (moment, frame) in enumerate(drive):
         slowed = moment.expert and moment.expert.speed_mps < 0.8 * car.cruise_mps
         if step % (math.ceil(order.every * TURNS_KEEP) if abs(moment.guidance.turn) > 0 or slowed else order.every):
             continue
-        cause = cut_cause(moment, car)
-        if (
-            order.method.keep == "takeovers"
-            and order.pilot
-            and moment.decision
-            and moment.decision.phase is not Phase.TAKEOVER
-        ):
-            cause = _NO_TAKEOVER
-        if cause or rng.random() >= order.method.posed_share:
-            yield labels_of(moment), frame, cause
-            continue
-        # A driven car is hardly ever in the oncoming lane and pointing along it, outside the stabilization window.
-        progress = episode.trial.progress
-        offset_m, heading_deg = off_centre(route, progress.station_m, rng)
-        pose = route.pose(progress.station_m).moved(0, offset_m, math.radians(heading_deg)).moved(-car.wheelbase_m / 2)
-        label, guidance = expert.step(pose, progress)
-        labels = labels_of(Moment(moment.stamp_ns, expert=label, guidance=guidance, pose=pose))
-        yield labels | {"manoeuvre": MANOEUVRES.index("recovering")}, lambda pose=pose: episode.render(pose), None  # type: ignore[misc]
+        unwanted = only_takeovers and moment.decision and moment.decision.phase is not Phase.TAKEOVER
+        yield labels_of(moment), frame, _NO_TAKEOVER if unwanted else cut_cause(moment, car)

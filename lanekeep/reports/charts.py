@@ -1,5 +1,6 @@
 """Small SVG charts. Steering to the left is blue, and is drawn on the left or above."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from lanekeep.driving.geometry import Floats
 from lanekeep.reports.page import Markup, tag
 
 COLUMNS = 900
+SHADES = 5  # of each side's colour
 
 
 def _box(kind: str, x: float, y: float, width: float, height: float, *inner: Markup) -> Markup:
@@ -59,3 +61,61 @@ def intervals(rows: Sequence[tuple[str, float, float | None]], form: str) -> Mar
         shapes += [tag("circle", tag("title", format(mean, form)), class_="left", cx=x(mean), cy=y, r=3.5)]
     ends = (tag("text", format(value, form), x=x(value), y=height - 6, text_anchor="middle") for value in (low, high))
     return tag("svg", *shapes, *ends, viewBox=f"0 0 300 {height}")
+
+
+def curve(points: Sequence[tuple[int, float]], step: str, last: int) -> Markup:
+    """From zero up, over steps 1 to `last`."""
+    top = max(1e-9, *(value for _, value in points))
+    places = [(round(48 + 237 * (n - 1) / max(last - 1, 1), 1), round(130 - 115 * v / top, 1)) for n, v in points]
+    dots = (
+        tag("circle", tag("title", f"{step} {number}: {value:.4g}"), class_="left", cx=x, cy=y, r=2.2)
+        for (x, y), (number, value) in list(zip(places, points, strict=True))[:: len(points) // 60 + 1]
+    )
+    labels = (
+        (f"{top:.3g}", 42, 18, "end"),
+        ("0", 42, 133, "end"),
+        (f"{step} 1", 48, 144, "start"),
+        (last, 285, 144, "end"),
+    )
+    return tag(
+        "svg",
+        tag("path", class_="rule", d="M48 10V130M48 130H285"),
+        tag("polyline", class_="curve", points=" ".join(f"{x},{y}" for x, y in places)),
+        *dots,
+        *(tag("text", text, x=x, y=y, text_anchor=anchor) for text, x, y, anchor in labels),
+        viewBox="0 0 300 150",
+    )
+
+
+def route(
+    trails: Sequence[Sequence[Sequence[float]]], marks: Sequence[tuple[str, float, float]], full_m: float
+) -> Markup:
+    """A trail's points are x, y, the offset, and a number that changes where the car was moved."""
+    points = np.concatenate([np.array(trail) for trail in trails])
+    low, high = points[:, :2].min(axis=0), points[:, :2].max(axis=0)
+    zoom = min(370 / max(high[0] - low[0], 1e-3), 260 / max(high[1] - low[1], 1e-3))
+
+    def place(xy: Floats) -> Floats:
+        return np.round((xy - (low + high) / 2) * (zoom, -zoom) + (200, 145), 1)
+
+    pieces: dict[int, dict[str, None]] = defaultdict(dict)  # a road that is driven again is drawn once
+    for trail in map(np.array, trails):
+        xy, levels = place(trail[:, :2]).tolist(), np.rint((trail[:, 2] / full_m).clip(-1, 1) * SHADES).astype(int)
+        for i in np.flatnonzero(np.diff(trail[:, 3]) == 0).tolist():
+            pieces[levels[i]]["M{:g} {:g}L{:g} {:g}".format(*xy[i], *xy[i + 1])] = None
+
+    def line(level: int, path: str) -> Markup:
+        side, share = "left" if level > 0 else "right", round(100 * abs(level) / SHADES)
+        return tag(
+            "path", class_="trail", d=path, style=f"stroke:color-mix(in oklab,var(--{side}) {share}%,var(--calm))"
+        )
+
+    shapes = [line(level, "".join(pieces[level])) for level in sorted(pieces, key=abs)]
+    shapes += [line(level, f"M{194 - 12 * level} 296h12") for level in range(-SHADES, SHADES + 1)]
+    shapes += [tag("text", f"{full_m:.2g} m left", x=188 - 12 * SHADES, y=299, text_anchor="end")]
+    shapes += [tag("text", f"{full_m:.2g} m right", x=212 + 12 * SHADES, y=299)]
+    for label, x_m, y_m in [("S", *points[0, :2]), *marks]:
+        x, y = place(np.array([x_m, y_m]))
+        dot = tag("circle", class_="straight" if label == "S" else "fault", cx=x, cy=y, r=7)
+        shapes += [dot, tag("text", label, x=x, y=y + 3.5, text_anchor="middle", class_="on-dot")]
+    return tag("svg", *shapes, viewBox="0 0 400 310")

@@ -34,7 +34,11 @@ def rows(score: dict[str, Any]) -> list[list[str]]:
 
 
 def unit_lines(score: dict[str, Any]) -> list[str]:
-    return [
+    fit = [
+        f"Correlation {score['correlation']:.2f}, slope {score['slope']:.2f}, bias {steering_words(score['bias'])}"
+        for _ in range(score["correlation"] is not None)
+    ]
+    return fit + [
         f"MSE in {each['unit']}: {each['mse']:.4g}, and a constant's {each['constant_mse']:.4g}"
         for each in score["source_units"]
     ]

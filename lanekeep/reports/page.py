@@ -1,13 +1,11 @@
 """The parts of a page. Every string is escaped unless it is `Markup`, which only these functions make."""
 
-import base64
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 
-import cv2
-
 from lanekeep.driving.geometry import Pixels
+from lanekeep.driving.images import data_url
 from lanekeep.files import shipped, staged
 
 # No script runs and nothing is fetched, whatever a name holds.
@@ -34,11 +32,12 @@ def figure(content: Markup, caption: str) -> Markup:
     return tag("figure", content, tag("figcaption", caption))
 
 
+def image(url: str, alt: str) -> Markup:
+    return tag("img", src=url, alt=alt)
+
+
 def picture(rgb: Pixels, caption: str) -> Markup:
-    jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
-    return figure(
-        tag("img", src=f"data:image/jpeg;base64,{base64.b64encode(jpeg.data).decode()}", alt=caption), caption
-    )
+    return figure(image(data_url(rgb), caption), caption)
 
 
 def gallery(figures: Iterable[Markup], kind: str = "frames") -> Markup:

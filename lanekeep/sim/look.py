@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanekeep.driving.preprocess import ROAD_LINE_RGB, ROAD_RGB
-from lanekeep.sim.lens import Lens
+from lanekeep.sim.lens import Lens, random_lens
 from lanekeep.sim.mesh import Material
 
 TEXELS = 256
@@ -99,6 +99,23 @@ def random_look(rng: np.random.Generator, pitch_sway_deg: float = 0.0) -> Look:
         haze_m=math.exp(rng.uniform(math.log(90), math.log(1500))),
         pitch_rad=math.radians(rng.uniform(-0.5, 0.5) * pitch_sway_deg),
     )
+
+
+def wilder(look: Look, rng: np.random.Generator) -> Look:
+    """Surfaces that no generated place has, so that a model learns to go by the lane's shape. Its paint stays."""
+    materials, count = look.materials.copy(), len(look.materials)
+    colours = rng.uniform(25, 215, (count, 1)) * rng.uniform(0.65, 1.25, (count, 3))
+    lane = [Material.ASPHALT, Material.SHOULDER, Material.PATCH, Material.WHITE, Material.YELLOW]
+    free = ~np.isin(np.arange(count), lane) & (np.linalg.norm(colours - materials[Material.WHITE, :3], axis=1) > 75)
+    recoloured, retextured = rng.random((2, count)) < 0.4
+    materials[recoloured & free, :3] = colours[recoloured & free]
+    materials[retextured, 3] = np.where(free, rng.integers(len(TEXTURES), size=count), rng.integers(2, size=count))[
+        retextured
+    ]
+    materials[:, 4:] *= np.exp(rng.uniform((-0.9, -1.0), (0.9, 1.0), (count, 2)))
+    materials[:, 4] = materials[:, 4].clip(max=1.0)
+    lens = look.lens or (random_lens(rng)._replace(barrel=0.0) if rng.random() < 0.15 else None)
+    return look._replace(materials=materials, lens=lens, shadow=look.shadow * rng.uniform(0.6, 1.0))
 
 
 @cache

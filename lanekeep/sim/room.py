@@ -12,6 +12,7 @@ from lanekeep.sim.mesh import Material, Polygons, lifted, polygons, upright
 
 _FLOORS = (  # colour, texture, top contrast, metres that the texture spans
     ((205, 135, 45), "planks", 0.7, 1.2),
+    ((215, 125, 15), "planks", 0.9, 0.7),
     ((190, 160, 115), "planks", 0.5, 1.6),
     ((95, 60, 40), "planks", 0.7, 1.2),
     ((200, 190, 180), "grain", 0.25, 0.8),
@@ -22,7 +23,7 @@ _FLOORS = (  # colour, texture, top contrast, metres that the texture spans
     ((225, 225, 220), "blotches", 0.08, 3.0),
 )
 _TAPES = (
-    *[(60, 110, 200), (110, 145, 210), (50, 85, 110)],  # painter's tape is the usual one
+    *[(60, 110, 200), (110, 145, 210), (50, 85, 110), (75, 90, 90)],  # painter's tape is the usual one
     *[(22, 22, 24), (240, 240, 235), (235, 205, 40), (200, 40, 35), (40, 150, 80), (225, 205, 160)],
 )
 MIN_TAPE_CONTRAST = 75.0  # distance in RGB; nobody would lay a tape that they can hardly see

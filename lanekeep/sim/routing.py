@@ -110,6 +110,8 @@ def _lane_points(section: Section, lane_id: int, forward: bool) -> NDArray[Any]:
     points["width_m"] = np.abs(lane.outer_t - lane.inner_t)
     points["junction"] = section.junction is not None
     driving = [other for other, each in section.lanes.items() if each.kind in DRIVABLE]
+    for name, leftwards in (("lane_left", 1), ("lane_right", -1)):
+        points[name] = lane_id + (leftwards if forward else -leftwards) in driving
     if section.junction is None and any(other * sign < 0 for other in driving):
         innermost = section.lanes[min((other for other in driving if other * sign > 0), key=abs)]
         points["divider_m"] = (innermost.inner_t - centre_t) * (1 if forward else -1)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import cv2
@@ -9,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanekeep.driving.geometry import Camera, Floats, Pixels
-from lanekeep.driving.preprocess import prepare
+from lanekeep.driving.preprocess import prepare_cropped
 from lanekeep.driving.profile import Rig
-from lanekeep.driving.warp import UNSEEN, view_in
+from lanekeep.driving.warp import UNSEEN, Viewpoint, view_in
 from lanekeep.training.recipe import Recipe
-from lanekeep.training.viewpoint import Viewpoint, moved_curvature
+from lanekeep.training.viewpoint import moved_curvature
 
 SHIFT_WIDTH = 320  # a gain for each pixel means something only with a width
+MID_GREY = 90  # of a usual road
 log = logging.getLogger(__name__)
 
 
@@ -38,6 +40,7 @@ def _narrow_views(camera: Camera, recipe: Recipe) -> list[Pixels]:
 class Augmenter:
     def __init__(self, rig: Rig, recipe: Recipe, sides: Floats) -> None:
         self._rig, self._steps, self._changes = rig, recipe.preprocessing, recipe.augmentation
+        self._rows = recipe.preprocessing.rows(rig.camera)
         self.views = (
             _narrow_views(rig.camera, recipe) if self._changes.narrow_view and rig.camera_known == "measured" else []
         )
@@ -66,12 +69,17 @@ class Augmenter:
 
         # Beyond its own lane the expert's pursuit is too far from a steady bend's.
         moved = chosen(changes.viewpoint) & ~(np.abs(labels["offset_m"]) > car.track_m) & (labels["view"] == 0)
+        # A posed sample has an offset and nobody driving. It was drawn off centre, which no warp improves on.
+        moved &= ~(np.isfinite(labels["offset_m"]) & np.isnan(labels["phase"]))
         shifted = (chosen(changes.shift) & ~moved) | (moved & (self._viewpoint is None))
         moved &= ~shifted
         left_m, turn_rad = rng.normal(size=(2, count)).clip(-2.5, 2.5) * [
             [changes.viewpoint_tracks * car.track_m],
             [np.radians(changes.viewpoint_deg)],
         ]
+        # From the next lane, the way back could not be told from staying there.
+        offset_m = np.nan_to_num(labels["offset_m"])
+        left_m = left_m.clip(-car.track_m - offset_m, car.track_m - offset_m)
         if moved.any():
             labels["curvature"][moved] = moved_curvature(labels[moved], car, left_m[moved], turn_rad[moved])
         shifts = np.rint(shifted * rng.uniform(-1, 1, count) * changes.shift_px * self._rig.camera.width / SHIFT_WIDTH)
@@ -86,26 +94,35 @@ class Augmenter:
         gains = (1 + rng.uniform(-1, 1, (count, 1)) * changes.brightness) * (
             1 + rng.uniform(-1, 1, (count, 3)) * changes.colour
         )
-        recolour = gains[:, :, None] * np.eye(3)
+        strength, spread = 1 + rng.uniform(-1, 1, (2, count, 1, 1)) * [[[[changes.saturation]]], [[[changes.contrast]]]]
+        mixes = spread * (strength * np.eye(3) + (1 - strength) / 3)
+        recolour = gains[:, :, None] * np.dstack([mixes, np.repeat(MID_GREY * (1 - spread), 3, axis=1)])
+        recolours = photos and changes.brightness + changes.colour + changes.saturation + changes.contrast
+        noisy = chosen(changes.noise * photos)
         shaded, blurred = chosen(changes.shadow * photos), chosen(changes.blur * photos)
         narrowed, masked = chosen(changes.narrow_view * bool(self.views)), chosen(changes.masking)
-        draws = rng.random((count, 9))
+        draws = rng.random((count, 11))
 
         def changed(frame: Any, k: int) -> Any:
             if moved[k] and self._viewpoint:
                 frame = self._viewpoint.view(frame, left_m[k], turn_rad[k])
             elif shifts[k]:
                 frame = _shifted(frame, int(shifts[k]))
-            if photos and changes.brightness + changes.colour:
+            frame = frame[self._rows]
+            if recolours:
                 frame = cv2.transform(frame, recolour[k])
             if shaded[k]:
                 frame = _shaded(frame, *draws[k, :3])
             if blurred[k]:
                 frame = cv2.GaussianBlur(frame, (0, 0), (0.4 + draws[k, 3]) * frame.shape[1] / 160)
+            if noisy[k]:
+                grain = _noise(frame.size)[int(draws[k, 9] * frame.size) :][: frame.size].reshape(frame.shape)
+                frame = cv2.addWeighted(frame, 1, grain, draws[k, 10] / 3, -draws[k, 10] / 3 * 127.5)
             if narrowed[k]:
-                frame = cv2.copyTo(frame, self.views[int(draws[k, 4] * len(self.views))], np.full_like(frame, UNSEEN))
-            image = prepare(frame, self._rig.camera, self._steps)
-            image = _masked(image, draws[k, 5:]) if masked[k] else image
+                view = self.views[int(draws[k, 4] * len(self.views))]
+                frame = cv2.copyTo(frame, view[self._rows], np.full_like(frame, UNSEEN))
+            image = prepare_cropped(frame, self._steps)
+            image = _masked(image.copy(), draws[k, 5:9]) if masked[k] else image
             return cv2.flip(image, 1).reshape(self._steps.shape) if flipped[k] else image
 
         return stacked([[changed(frame, k) for frame in stack] for k, stack in enumerate(stacks)])
@@ -113,6 +130,12 @@ class Augmenter:
 
 def stacked(stacks: Sequence[Sequence[Pixels]]) -> Pixels:
     return np.stack([stack[0] if len(stack) == 1 else np.concatenate(stack, axis=2) for stack in stacks])
+
+
+@cache
+def _noise(size: int) -> Pixels:
+    """Twice a frame's worth, from which each sample takes a stretch: new numbers would cost more than the network."""
+    return np.random.default_rng(0).normal(128, 30, 2 * size).clip(0, 255).astype(np.uint8)
 
 
 def _shifted(frame: Pixels, right_px: int) -> Any:

@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 
 from lanekeep.driving.geometry import Car, Pixels
-from lanekeep.driving.model import HEADS, INPUT, METADATA_KEY, OUTPUTS, ModelInfo
+from lanekeep.driving.model import FEATURE_MAP, HEADS, INPUT, LOST, METADATA_KEY, ModelInfo
 from lanekeep.driving.pilot import Pilot, find_model
 from lanekeep.errors import LanekeepError
 from lanekeep.files import staged
@@ -23,22 +23,46 @@ from lanekeep.training.network import PIXEL_MEAN, PIXEL_SCALE, for_each_head, no
 # Old enough for every ONNX Runtime that a supported ROS release can install.
 OPSET, IR_VERSION = 13, 8
 TOLERANCE = 1e-4  # of full lock, and of the cruise speed
+INT8_TOLERANCE = 0.006  # of full lock, on average
+# Seven bits: on x86 without VNNI, two products of a byte and a weight are added in 16 bits, and must not overflow.
+MAX_WEIGHT = 63
 
 
 def output_units(car: Car) -> np.ndarray[Any, Any]:
     return np.repeat([car.max_curvature, car.cruise_mps], len(HEADS)).astype(np.float32)
 
 
-def export(network: nn.Sequential, info: ModelInfo, probes: Pixels, path: Path) -> None:
+def _units(info: ModelInfo) -> np.ndarray[Any, Any]:
+    return np.append(output_units(info.rig.car), [1] * (LOST in info.outputs)).astype(np.float32)
+
+
+@torch.no_grad()
+def export(network: nn.Sequential, info: ModelInfo, probes: Pixels, path: Path, int8: bool = False) -> ModelInfo:
     """Writes the file only if ONNX Runtime and torch agree on the `probes`, which are prepared frames."""
-    model = _to_onnx(network, info).SerializeToString()
-    with torch.no_grad():
-        expected = for_each_head(network(normalised(torch.from_numpy(probes)))).numpy()
-    found = np.hstack(Pilot(model, str(path)).outputs(probes)) / output_units(info.rig.car)
-    if not (error := np.abs(found - expected).max()) < TOLERANCE:
+    tops: dict[str, float] = {}
+    answers = []
+    for part in torch.from_numpy(probes).split(64):
+        values = normalised(part)
+        for name, layer in network.named_children():
+            values = layer(values)
+            if isinstance(layer, nn.Conv2d):
+                tops[name] = max(tops.get(name, 1e-6), values.max().item())
+        answers.append(torch.hstack(for_each_head(values)).numpy())
+    expected = np.concatenate(answers)
+
+    def errors(model: bytes) -> np.ndarray[Any, Any]:
+        return np.abs(np.hstack(Pilot(model, str(path)).outputs(probes)) / _units(info) - expected)
+
+    model = _to_onnx(network, info, {})
+    if not (error := (errors(model) / np.abs(expected).clip(min=1)).max()) < TOLERANCE:
         raise LanekeepError(f"the exported model differs from torch's by {error:.2g}, so {path} was not written")
+    if int8:
+        small = _to_onnx(network, info.changed(precision="int8"), tops)
+        if errors(small)[:, : len(HEADS)].mean() < INT8_TOLERANCE:
+            model, info = small, info.changed(precision="int8")
     with staged(path) as scratch:
         scratch.write_bytes(model)
+    return info
 
 
 def load_weights(network: nn.Sequential, path: str) -> None:
@@ -49,40 +73,64 @@ def load_weights(network: nn.Sequential, path: str) -> None:
         weights.copy_(torch.tensor(numpy_helper.to_array(stored[name])))
 
 
-def _to_onnx(network: nn.Sequential, info: ModelInfo) -> onnx.ModelProto:
-    constants = {name: weights.numpy() for name, weights in network.state_dict().items()} | {
-        "pixel_mean": np.float32(PIXEL_MEAN),
-        "pixel_scale": np.float32(PIXEL_SCALE),
-        "units": output_units(info.rig.car),
-    }
+def _to_onnx(network: nn.Sequential, info: ModelInfo, tops: dict[str, float]) -> bytes:
+    """The convolutions that have the top of their output's range in `tops` run in 8 bits."""
+    constants: dict[str, Any] = {name: weights.numpy() for name, weights in network.state_dict().items()}
     nodes: list[onnx.NodeProto] = []
+    maps = 0
+
+    def constant(value: Any) -> str:
+        constants[name := f"c{len(constants)}"] = value
+        return name
 
     def then(operator: str, *weights: str, **attributes: Any) -> None:
-        before = nodes[-1].output[0] if nodes else INPUT
+        before = next((node.output[0] for node in reversed(nodes) if node.op_type != "QuantizeLinear"), INPUT)
         nodes.append(helper.make_node(operator, [before, *weights], [f"t{len(nodes)}"], **attributes))
 
     then("Transpose", perm=[0, 3, 1, 2])
-    then("Cast", to=TensorProto.FLOAT)
-    then("Sub", "pixel_mean")
-    then("Mul", "pixel_scale")
+    step, zero = PIXEL_SCALE, PIXEL_MEAN  # of the bytes that go into the next layer
+    if not tops:
+        then("Cast", to=TensorProto.FLOAT)
+        then("Sub", constant(np.float32(PIXEL_MEAN)))
+        then("Mul", constant(np.float32(PIXEL_SCALE)))
     for name, layer in network.named_children():
-        if isinstance(layer, nn.Conv2d):
-            then("Conv", f"{name}.weight", f"{name}.bias", strides=layer.stride)
+        weights, bias, coding = f"{name}.weight", f"{name}.bias", (np.float32(step), np.uint8(zero))
+        if name in tops:
+            # ONNX Runtime rounds the weights as it loads them, so the file keeps them whole to train on from.
+            steps = np.abs(constants[weights]).max(axis=(1, 2, 3)).clip(min=1e-6) / MAX_WEIGHT
+            rounding = constant(steps), constant(np.zeros(len(steps), np.int8))
+            nodes.append(helper.make_node("QuantizeLinear", [weights, *rounding], [f"q{name}"], axis=0))
+            bias = constant(np.rint(constants[bias] / (steps * step)).clip(-(2**30), 2**30).astype(np.int32))
+            step, zero = tops[name] / 255, 0  # bytes from zero up are a relu already
+            result = constant(np.float32(step)), constant(np.uint8(zero))
+            then("QLinearConv", *map(constant, coding), f"q{name}", *rounding, *result, bias, strides=layer.stride)
+        elif isinstance(layer, nn.Conv2d):
+            then("Conv", weights, bias, strides=layer.stride)
         elif isinstance(layer, nn.Linear):
-            then("Gemm", f"{name}.weight", f"{name}.bias", transB=1)
-        elif not isinstance(layer, nn.Dropout | nn.Dropout2d):
-            then({nn.ReLU: "Relu", nn.ELU: "Elu", nn.SELU: "Selu", nn.Flatten: "Flatten"}[type(layer)])
-    then("Mul", "units")
-    nodes.append(helper.make_node("Split", nodes[-1].output, OUTPUTS, axis=1))
+            then("Gemm", weights, bias, transB=1)
+        elif isinstance(layer, nn.Flatten):
+            if tops:
+                then("DequantizeLinear", *map(constant, coding))
+            then("Flatten")
+        elif not isinstance(layer, nn.Dropout | nn.Dropout2d) and nodes[-1].op_type != "QLinearConv":
+            then({nn.ReLU: "Relu", nn.ELU: "Elu", nn.SELU: "Selu"}[type(layer)])
+        if isinstance(layer, nn.ReLU | nn.ELU | nn.SELU) and maps < len(info.recipe["network"]["kernels"]):
+            nodes[-1].output[0], maps = FEATURE_MAP.format(maps), maps + 1
+    then("Mul", constant(_units(info)))
+    widths = [1 if name == LOST else len(HEADS) for name in info.outputs]
+    nodes.append(helper.make_node("Split", [*nodes[-1].output, constant(np.array(widths))], info.outputs, axis=1))
 
     graph = helper.make_graph(
         nodes,
         "lanekeep",
         [helper.make_tensor_value_info(INPUT, TensorProto.UINT8, ["frames", *info.input_shape])],
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["frames", len(HEADS)]) for name in OUTPUTS],
+        [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, ["frames", width])
+            for name, width in zip(info.outputs, widths, strict=True)
+        ],
         [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
     )
     opsets = [helper.make_opsetid("", OPSET)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="lanekeep")
     helper.set_model_props(model, {METADATA_KEY: info.model_dump_json()})
-    return model
+    return model.SerializeToString()

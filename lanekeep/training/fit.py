@@ -12,11 +12,13 @@ from torch import nn
 from lanekeep.errors import LanekeepError
 from lanekeep.training.machine import Team
 from lanekeep.training.network import for_each_head, normalised
+from lanekeep.training.optimiser import optimisers
 from lanekeep.training.recipe import Recipe, Sampling
 from lanekeep.training.samples import Batch, Samples
 from lanekeep.training.selection import Indices, epoch_order
 
 WARM_UP_SHARE = 0.04
+LOST_WEIGHT = 0.1
 MAX_VALIDATION_FRAMES = 4096
 
 
@@ -45,9 +47,10 @@ class Fit:
         # A corner that was driven once may lie in a held-out stretch, and the model still has to take it.
         joins = not recipe.patience and recipe.sampling.model_dump() == Sampling().model_dump()
         self._joins_at = math.ceil(self.steps * (1 - recipe.final_share * joins))
-        self._optimiser = torch.optim.AdamW(
-            network.parameters(), recipe.learning_rate, (0.9, 0.99), weight_decay=recipe.weight_decay, fused=True
-        )
+        # Where the CPU has no bf16 instructions, torch emulates them far more slowly than it runs float32.
+        self._bf16 = team.device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        self._kind = torch.bfloat16 if self._bf16 else torch.float32
+        self._optimisers = optimisers(network, recipe, self._kind)
         self._measure = (
             nn.MSELoss(reduction="none")
             if recipe.loss == "mse"
@@ -57,8 +60,8 @@ class Fit:
         self.epochs: list[Epoch] = []
         self._best: dict[str, Any] = {}
         torch.backends.cudnn.deterministic = True
-        # Where the CPU has no bf16 instructions, torch emulates them far more slowly than it runs float32.
-        self._bf16 = team.device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        # Once it has freed a block this large, glibc keeps a step's buffers rather than handing their pages back.
+        np.empty(30 * 2**20, np.uint8)
 
     @property
     def step(self) -> int:
@@ -70,12 +73,14 @@ class Fit:
         return self.step == self.steps or bool(stale)
 
     def state(self) -> dict[str, Any]:
-        parts = {"network": self.network.state_dict(), "optimiser": self._optimiser.state_dict(), "best": self._best}
+        parts: dict[str, Any] = {"network": self.network.state_dict(), "best": self._best}
+        parts["optimisers"] = [each.state_dict() for each in self._optimisers]
         return parts | {"errors": self._errors, "epochs": [list(epoch) for epoch in self.epochs]}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.network.load_state_dict(state["network"])
-        self._optimiser.load_state_dict(state["optimiser"])
+        for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
         self._best, self._errors, self.epochs = state["best"], state["errors"], [Epoch(*e) for e in state["epochs"]]
 
     def finish(self) -> dict[str, float]:
@@ -101,11 +106,13 @@ class Fit:
         total, seen = torch.zeros(1, device=team.device), torch.zeros(2, len(self._training))
         batches = np.array_split(order, self._per_epoch)[: self.steps - self.step]
         for step, batch in enumerate(batches, self.step):
-            self._optimiser.param_groups[0]["lr"] = self._rate(step)
-            self._optimiser.zero_grad(set_to_none=team.size == 1)
+            for optimiser in self._optimisers:
+                optimiser.param_groups[0]["lr"] = self._rate(step)
+                optimiser.zero_grad(set_to_none=team.size == 1)
             if len(own := batch[team.rank :: team.size]):
-                steer, speed, lock = self._losses(self._samples.batch(frames[own], rng), self._measure)
-                loss = (steer * (1 + recipe.turn_weight * lock) + recipe.speed_weight * speed).sum() / len(batch)
+                steer, speed, lost, lock = self._losses(self._samples.batch(frames[own], rng), self._measure)
+                others = recipe.speed_weight * speed + LOST_WEIGHT * lost
+                loss = (steer * (1 + recipe.turn_weight * lock) + others).sum() / len(batch)
                 loss.backward()
                 total += loss.detach()
                 if recipe.sampling.hard_share:
@@ -113,7 +120,8 @@ class Fit:
             for weights in self.network.parameters():
                 weights.grad = torch.zeros_like(weights) if weights.grad is None else weights.grad
             team.add_up([weights.grad for weights in self.network.parameters()])
-            self._optimiser.step()
+            for optimiser in self._optimisers:
+                optimiser.step()
             advance(1 / self.steps)
         team.add_up([total])
         team.add_up([seen])
@@ -138,18 +146,20 @@ class Fit:
         share = min((step + 1) / (WARM_UP_SHARE * self.steps), (1 + math.cos(math.pi * step / self.steps)) / 2)
         return self._recipe.learning_rate * (share if self._recipe.schedule == "cosine" else 1)
 
-    def _losses(self, batch: Batch, measure: nn.Module) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """For each frame, in shares of the top curvature and of the cruise speed; and how far its label turns."""
+    def _losses(self, batch: Batch, measure: nn.Module) -> tuple[torch.Tensor, ...]:
+        """For each frame: of steering and speed, in shares of their tops; of lost; and how far its label turns."""
         pixels, curvature, speed_mps, heads = (torch.from_numpy(part).to(self._team.device) for part in batch)
         with torch.autocast("cpu", torch.bfloat16, enabled=self._bf16):
-            features = self.network[:-3](normalised(pixels))
+            features = self.network[:-3](normalised(pixels, self._kind))
         # bf16 has 8 bits, too few for the answer itself.
-        steer, speed = for_each_head(self.network[-3:](features.float())).chunk(2, dim=1)
-        weights, lock = heads / heads.sum(dim=1, keepdim=True), curvature / self._car.max_curvature
+        steer, speed, odds = for_each_head(self.network[-3:](features.float()))
+        count = heads.sum(dim=1, keepdim=True)
+        lost = nn.functional.softplus(torch.where(count > 0, odds, -odds)).sum(1)
+        weights, lock = heads / count.clamp(min=1), curvature / self._car.max_curvature
         speed_target = (speed_mps.nan_to_num() / self._car.cruise_mps)[:, None].expand_as(speed)
         speed_weights = weights * speed_mps.isfinite()[:, None] * self._recipe.network.heads
         steer_loss = measure(steer, lock[:, None].expand_as(steer)) * weights
-        return steer_loss.sum(1), (measure(speed, speed_target) * speed_weights).sum(1), lock.abs()
+        return steer_loss.sum(1), (measure(speed, speed_target) * speed_weights).sum(1), lost, lock.abs()
 
     @torch.no_grad()
     def _validate(self) -> dict[str, float]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanekeep.data.dataset import Dataset
+from lanekeep.data.labelling import MANOEUVRES
 from lanekeep.driving.geometry import Pixels
 from lanekeep.driving.history import earlier
 from lanekeep.driving.model import HEADS
@@ -15,9 +16,11 @@ from lanekeep.driving.preprocess import fit, prepare
 from lanekeep.driving.records import CODES
 from lanekeep.errors import LanekeepError
 from lanekeep.training.augment import Augmenter, stacked
+from lanekeep.training.blinding import blinded
 from lanekeep.training.recipe import Recipe
 from lanekeep.training.selection import Indices, select
 
+LOST_SHARE = 0.05  # of a batch is swapped for frames that show no lane
 GAP_S = 0.5  # training frames this close to a held-out one would leak it
 
 Values = NDArray[np.float32]
@@ -29,7 +32,7 @@ class Batch(NamedTuple):
     pixels: Pixels
     curvature: Values
     speed_mps: Values  # NaN is unknown
-    heads: NDArray[np.bool_]  # frames x heads
+    heads: NDArray[np.bool_]  # frames x heads; a frame without a lane trains none
 
 
 def heads_for(turn: Values, side: Values) -> NDArray[np.bool_]:
@@ -52,11 +55,13 @@ class Samples:
         self.labels = np.concatenate([data.labels for data in datasets])
         self._owner = np.concatenate([np.full(len(data), number) for number, data in enumerate(datasets)])
         self._row = np.concatenate([np.arange(len(data)) for data in datasets])
+        self._laneless = self.labels["manoeuvre"] == MANOEUVRES.index("no lane")
         own = (data.info.rig.curvatures_on(self.rig, data.curvature.astype(float)) for data in datasets)
         self.labels["curvature"] = np.concatenate(list(own))
         if recipe.preprocessing.crop == "road" and self.rig.camera_known == "unknown":
             raise LanekeepError("a crop to the road needs the camera's tilt; give it with `convert --camera`")
-        self.augmenter = Augmenter(self.rig, recipe, self.labels["side"])
+        self.augmenter = Augmenter(self.rig, recipe, self.labels["side"][~self._laneless])
+        self._no_lane = np.flatnonzero(self._laneless)
 
     def split(self, seed: int) -> tuple[Indices, Indices]:
         """Training and validation frames. Neighbouring frames look alike, so whole stretches are held out.
@@ -66,7 +71,9 @@ class Samples:
         training, validation = [], []
         for number, data in enumerate(self._datasets):
             time_s, own = data.labels["time_s"], np.flatnonzero(self._owner == number)
-            time_s, own = time_s[data.used], own[data.used]
+            if not (used := data.used & ~self._laneless[own]).any():
+                continue
+            time_s, own = time_s[used], own[used]
             stretches, stretch = np.unique(time_s // self._recipe.stretch_s, return_inverse=True)
             rng = np.random.default_rng([seed, int(data.info.sha256[:8], 16)])
             count = min(int(len(stretches) * self._recipe.validation_share + rng.random()), len(stretches) - 1)
@@ -74,6 +81,8 @@ class Samples:
             near = np.searchsorted(time_s[held], time_s + GAP_S) > np.searchsorted(time_s[held], time_s - GAP_S)
             training.append(own[~near] if not near.all() else own[~held])
             validation.append(own[held])
+        if not training:
+            raise LanekeepError(f"{self._datasets[0].path} has only frames without a lane")
         chosen = np.concatenate(training)
         timeless = [data.path for data in self._datasets if any(s.time_known == "unknown" for s in data.info.sources)]
         if timeless and self._recipe.sampling.spacing_s:
@@ -89,20 +98,27 @@ class Samples:
 
     def batch(self, indices: Indices, rng: np.random.Generator | None = None) -> Batch:
         """Augmented, where there is an `rng`."""
+        lost = np.zeros(len(indices), bool)
+        if rng and self._recipe.learns_lost:
+            lost = rng.random(len(indices)) < LOST_SHARE
+            if len(self._no_lane):
+                drawn = lost & (rng.random(len(indices)) < 0.6)
+                indices = np.where(drawn, rng.choice(self._no_lane, len(indices)), indices)
         labels, camera = self.labels[indices], self.rig.camera
         stacks = [
             self._stack(*place)
             for place in zip(self._owner[indices].tolist(), self._row[indices].tolist(), strict=True)
         ]
         if rng:
+            for k in np.flatnonzero(lost & ~self._laneless[indices]):
+                stacks[k] = [blinded(stacks[k][0], rng)] * len(stacks[k])
             pixels = self.augmenter(stacks, labels, rng)
         else:
             pixels = stacked(
                 [[prepare(frame, camera, self._recipe.preprocessing) for frame in stack] for stack in stacks]
             )
-        return Batch(
-            pixels, labels["curvature"].copy(), labels["speed_mps"].copy(), heads_for(labels["turn"], labels["side"])
-        )
+        heads = heads_for(labels["turn"], labels["side"]) & ~lost[:, None]
+        return Batch(pixels, labels["curvature"].copy(), labels["speed_mps"].copy(), heads)
 
     def _stack(self, owner: int, row: int) -> list[Pixels]:
         data, network, rows = self._datasets[owner], self._recipe.network, [row]

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from lanekeep.data.dataset import Dataset
-from lanekeep.driving.model import FULL_COVERAGE, HEADS, ModelInfo
+from lanekeep.driving.model import FULL_COVERAGE, HEADS, LOST, OUTPUTS, ModelInfo
 from lanekeep.driving.pilot import Pilot, find_model
 from lanekeep.errors import LanekeepError
 from lanekeep.files import check_writable, staged
@@ -25,6 +25,7 @@ from lanekeep.training.recipe import Recipe
 from lanekeep.training.samples import Samples
 
 MIN_HEAD_FRAMES = 10  # a head that saw fewer counts as untrained
+PROBES = 512  # frames that the export is calibrated and checked on
 CHECKPOINT_S = 2.0  # at the end of an epoch, if this long has passed
 log = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ def train(
     has_speed = recipe.network.heads and bool(np.isfinite(samples.labels["speed_mps"][training]).any())
 
     torch.manual_seed(seed)
-    network, hashes = pilotnet(recipe.network, recipe.preprocessing), [data.fingerprint for data in datasets]
+    network, hashes = pilotnet(recipe), [data.fingerprint for data in datasets]
     run = hashlib.sha256(f"{recipe.model_dump_json()} {seed} {hashes}".encode())
     if start_from:
         earlier = Pilot.load(start_from).info
@@ -83,6 +84,7 @@ def train(
         preprocessing=recipe.preprocessing,
         history=recipe.network.history,
         history_gap_s=recipe.network.history_gap_s,
+        outputs=OUTPUTS + (LOST,) * recipe.learns_lost,
         trained_heads=tuple(head for head in HEADS if head in trained),
         min_coverage=recipe.augmentation.least_coverage if samples.augmenter.views else FULL_COVERAGE,
         speed_known="measured" if has_speed else "unknown",
@@ -91,7 +93,8 @@ def train(
         data_sha256=tuple(dict.fromkeys(hashes)),
         validation=fit.finish(),
     )
-    export(network, info, samples.batch(training[:: len(training) // 32 + 1]).pixels, output)
+    probes = samples.batch(training[:: len(training) // PROBES + 1], np.random.default_rng(seed)).pixels
+    info = export(network, info, probes, output, recipe.int8 and recipe.network.activation == "relu")
     checkpoint.unlink(missing_ok=True)
     return info
 

@@ -78,6 +78,9 @@ class CarlaNode(RefereeNode[CarlaParameters]):
     def score(self) -> dict[str, Any] | None:
         return self._session.score() if self._session else None
 
+    def logbooks(self) -> list[dict[str, Any]]:
+        return [logbook.entry() for logbook in self._session.logbooks] if self._session else []
+
     def figures(self) -> dict[str, Any]:
         gain = {"steering_gain": round(self._steering.gain(self._speed_mps), 3)} if self._session else {}
         return {**self.counts, **gain, "manual_override": self._controls.overridden}

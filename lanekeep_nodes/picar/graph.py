@@ -25,7 +25,7 @@ def picar_graph(options: PicarOptions) -> Graph:
     if expert == "auto":
         expert = "none" if options.mode == "autopilot" else "tape" if replay else "joy"
     elif expert == "none" and options.mode != "autopilot":
-        raise LanekeepError(f"{options.mode} mode needs the expert joy or tape")
+        raise LanekeepError(f"{options.mode} mode needs the expert joy, browser or tape")
     plan = Plan(options, profile, load_pilot(options.model or "picar"), expert)
     car, image = plan.profile.car, p.CameraTopic(topic=topics.COMPRESSED.name, compressed=True, reliable=True)
     nodes = plan.shared_nodes(image, lockstep=False, has_route=False)
@@ -35,8 +35,8 @@ def picar_graph(options: PicarOptions) -> Graph:
     if not replay:
         nodes["console"] = p.ConsoleParameters(link_timeout_s=profile.gamepad.timeout_s)
         # Whoever arms a car from afar must be able to stop it, so their gamepad's messages are the heartbeat.
-        needs = {"commands": expert == "joy", "required": expert == "joy" or network}
-        gamepad = profile.gamepad.changed(device="" if network else None)
+        needs = {"commands": plan.human, "required": plan.human or network}
+        gamepad = profile.gamepad.changed(device="" if network or expert == "browser" else None)
         nodes["human"] = p.HumanParameters(**dict(gamepad), **needs, car=car)
     run = {"seconds": options.seconds, "score_file": options.score}
     if profile.picar.board == "twist":

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lanekeep.data.labelling import STANDING
+from lanekeep.data.labelling import DAMAGED_RECORDS, STANDING
 from lanekeep.data.sources.log import Log
 from lanekeep.data.sources.pictures import Finder
 from lanekeep.data.sources.source import ImportOptions
@@ -40,7 +40,7 @@ class Tub(Log):
                 if not math.isfinite(steer):
                     raise ValueError
             except (*_NOT_JSON, OverflowError):
-                self.damaged["damaged records"] += 1
+                self.damaged[DAMAGED_RECORDS] += 1
                 continue
             by_hand = record.get("user/mode") in ("user", None)
             cut = "deleted" if index in deleted else None if by_hand else "steered by a model"

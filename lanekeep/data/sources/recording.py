@@ -3,7 +3,7 @@
 import json
 import math
 from array import array
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,26 +12,21 @@ import numpy as np
 from lanekeep.data import topics
 from lanekeep.data.bag_reader import BagReader, Raw, decode
 from lanekeep.data.dataset import stored_camera
-from lanekeep.data.labelling import cut_cause, is_recovery, labels_of
+from lanekeep.data.labelling import UNREADABLE, cut_cause, is_recovery, labels_of
 from lanekeep.data.sources.source import ImportOptions, Reader, Sample
 from lanekeep.data.timing import count_dropped
 from lanekeep.driving.geometry import Camera, Pixels, Pose
 from lanekeep.driving.images import to_rgb
 from lanekeep.driving.preprocess import fit
 from lanekeep.driving.profile import Rig
-from lanekeep.driving.records import CODES, Command, Decision, Guidance, Moment, Verdict, from_named
+from lanekeep.driving.records import CODES, Discard, Moment, from_named
 from lanekeep.errors import LanekeepError
 from lanekeep.settings import check_format
 
 # Frames that wait for their records. A busy recorder lets one topic run ahead of another, but not this far.
 MAX_WAITING = 1024
-_RECORDS: dict[str, tuple[str, Any]] = {
-    topics.POLICY.name: ("policy", Command),
-    topics.EXPERT.name: ("expert", Command),
-    topics.GUIDANCE.name: ("guidance", Guidance),
-    topics.DECISION.name: ("decision", Decision),
-    topics.APPLIED.name: ("applied", Verdict),
-}
+DISCARDED = "discarded while driving"
+_RECORDS = {topic.name: each for topic, each in topics.OF_A_MOMENT.items()}
 
 
 def is_ours(bag: BagReader) -> bool:
@@ -49,6 +44,9 @@ class Recording(Reader):
         self._frames: dict[int, Pixels] = {}
         self._records: dict[int, dict[str, Any]] = defaultdict(dict)
         self._times_s = array("d")
+        self._discards: list[range] = []  # of stamps
+        self._hints: deque[tuple[int, float]] = deque([(-1, math.nan)])  # each holds after that frame
+        self._scripted = False
         facts = {"vehicle", "camera", "fps", "unit", "positive", "straight", "full_lock"}
         if unused := sorted(facts & options.model_fields_set):
             self.notes.append(f"--{unused[0].replace('_', '-')} is not used, since the bag says it itself")
@@ -63,7 +61,9 @@ class Recording(Reader):
                 self._camera = stored_camera(self.rig.camera)
             elif image_topic in (name, raw.topic):
                 yield from self._image(raw)
-            elif name in _RECORDS or name == topics.ODOMETRY.name:
+            elif name == topics.HINT.name:
+                self._hints.append((next(reversed(self._frames), -1), CODES.get(decode(raw).data, math.nan)))
+            elif name in (*_RECORDS, topics.ODOMETRY.name, topics.DISCARD.name):
                 self._record(name, raw)
         yield from self._release(0)
         self.notes += self._bag.notes
@@ -73,6 +73,7 @@ class Recording(Reader):
         try:
             session = json.loads(decode(first).data)
             check_format(session.get("format"), topics.BAG_FORMAT, f"bag {self.path}")
+            self._scripted = session.get("options", {}).get("expert") == "route"
             return first.topic.removesuffix(topics.SESSION.name), session["image_topic"]
         except (ValueError, KeyError, AttributeError):
             raise LanekeepError(f"bag {self.path} has a damaged {first.topic}") from None
@@ -84,7 +85,7 @@ class Recording(Reader):
                 raise LanekeepError("its camera is not yet known")
             stamp_ns, rgb = topics.stamp_of(message), fit(to_rgb(message), self._camera)
         except LanekeepError:
-            self.damaged["unreadable"] += 1
+            self.damaged[UNREADABLE] += 1
             return
         newest_ns = next(reversed(self._frames), -1)
         if stamp_ns == newest_ns:
@@ -92,12 +93,21 @@ class Recording(Reader):
             return
         # After a restart of the clock, old frames must not meet new records with the same stamp.
         yield from self._release(0 if stamp_ns < newest_ns else MAX_WAITING)
+        if stamp_ns < newest_ns:
+            self._discards, self._hints = [], deque([(-1, self._hints[-1][1])])
         self._frames[stamp_ns] = rgb
         self._times_s.append(stamp_ns / 1e9)
 
     def _record(self, name: str, raw: Raw) -> None:
         try:
             message = decode(raw)
+            if name == topics.DISCARD.name:
+                seconds, end_ns = (
+                    from_named(Discard, message.name, message.position.tolist()).seconds,
+                    topics.stamp_of(message),
+                )
+                self._discards += [range(end_ns - round(seconds * 1e9) + 1, end_ns + 1)] if 0 < seconds < 1e6 else []
+                return
             if name in _RECORDS:
                 field, kind = _RECORDS[name]
                 values = {field: from_named(kind, message.name, message.position.tolist())}
@@ -115,6 +125,12 @@ class Recording(Reader):
             stamp_ns = next(iter(self._frames))
             moment, car = Moment(stamp_ns, **self._records.pop(stamp_ns, {})), self.rig.car
             labels, cut = labels_of(moment), cut_cause(moment, car, self._options.stabilization)
+            cut = DISCARDED if any(stamp_ns in stamps for stamps in self._discards) else cut
+            while len(self._hints) > 1 and self._hints[1][0] < stamp_ns:
+                self._hints.popleft()
+            # A scripted expert follows the route, whatever the model was told.
+            if not (self._scripted or math.isnan(self._hints[0][1])):
+                labels["turn"] = self._hints[0][1]
             if self._options.side and math.isnan(labels["side"]):
                 labels["side"] = CODES[self._options.side]
-            yield Sample(labels, self._frames.pop(stamp_ns).view, cut, is_recovery(moment, car))
+            yield Sample(labels, self._frames.pop(stamp_ns).view, cut, is_recovery(moment, car), (), moment)

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from lanekeep.driving.geometry import Camera, Pixels
 from lanekeep.driving.profile import Known, Rig
+from lanekeep.driving.records import Moment
 from lanekeep.driving.units import CURVATURE, UnitOptions
 
 MAX_LAG_S = 2.0
@@ -38,6 +39,7 @@ class Sample(NamedTuple):
     cut: str | None = None  # why it is left out
     recovery: bool = False
     side_views: tuple[tuple[float, Load], ...] = ()  # 1 for the left camera and -1 for the right, with its picture
+    moment: Moment | None = None  # of a lanekeep bag
 
 
 class Reader:

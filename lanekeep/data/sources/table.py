@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lanekeep.data.labelling import MANOEUVRES, STANDING
+from lanekeep.data.labelling import DAMAGED_ROWS, MANOEUVRES, STANDING
 from lanekeep.data.sources.cells import Table, is_image, number, plain
 from lanekeep.data.sources.log import Log
 from lanekeep.data.sources.pictures import Finder
@@ -145,7 +145,7 @@ class CsvLog(Log):
             cells = [*row, *[""] * (self._width + 1 - len(row))]  # so that a column of -1 is empty
             steer = number(cells[self._steer])
             if math.isnan(steer) or not cells[self._image] or len(row) > self._width:
-                self.damaged["damaged rows"] += 1
+                self.damaged[DAMAGED_ROWS] += 1
                 if math.isnan(steer) and re.search(r"\d", cells[self._steer]):
                     odd.append(cells[self._steer])
                 continue
@@ -177,7 +177,7 @@ def _manoeuvre(cell: str) -> float:
     """It comes from the steering itself, so it is no turn hint: a model that had it would not need to look."""
     word = plain(cell) if cell else ""
     word = _MANOEUVRE_WORDS.get(word, word)
-    return MANOEUVRES.index(word) if word in MANOEUVRES else math.nan
+    return MANOEUVRES.index(word) if word in MANOEUVRES[:-1] else math.nan
 
 
 def _time(cell: str, image: str) -> float:

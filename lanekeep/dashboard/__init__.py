@@ -1,0 +1,1 @@
+"""The web page that shows and steers a running graph, and its server."""
