@@ -19,7 +19,7 @@ endif
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 REQUIREMENTS := setup.py $(wildcard requirements/*)
 
-.PHONY: demo test setup lint lock
+.PHONY: demo test test-kilted test-kilted-short setup lint lock
 
 # In a terminal the lap is in real time, so that it can be watched on the dashboard.
 demo: .venv/.demo
@@ -35,6 +35,25 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+# The other end of what is supported: Kilted's wheels, with Python 3.10 and NumPy 1.
+KILTED := .venv/kilted
+OLDEST ?= $(firstword $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.10.*/bin/python) $(shell command -v python3.10) $(PYTHON))
+KILTED_INSTALL := $(KILTED)/bin/python -m pip install --quiet --disable-pip-version-check --constraint $(KILTED)/pins
+
+test-kilted: $(KILTED)/.ready
+	$(KILTED_INSTALL) '--editable=.[train,hub,cluster,test]'
+	$(KILTED)/bin/pytest --numprocesses 2 --dist worksteal
+
+test-kilted-short: $(KILTED)/.ready
+	$(KILTED)/bin/pytest --numprocesses 2 test/test_bad_frames.py test/test_convert.py test/test_dashboard_server.py test/test_images.py \
+	  test/test_evaluate.py::test_a_drive_leaves_its_report_and_a_video_with_the_paths
+
+$(KILTED)/.ready: $(REQUIREMENTS) | $(BIN)/python
+	$(OLDEST) -m venv $(KILTED)
+	grep -v '^ros-' requirements/numpy1.lock > $(KILTED)/pins
+	$(KILTED_INSTALL) --requirement requirements/kilted.txt --editable . hypothesis mcap-ros2-support pytest-xdist
+	touch $@
 
 lock:
 	for major in 1 2; do \

@@ -56,20 +56,7 @@ class Settings(BaseModel):
 
     @classmethod
     def load(cls: type[S], path: Path, what: str) -> S:
-        from ruamel.yaml import YAML
-        from ruamel.yaml.error import YAMLError
-
-        try:
-            text = read_limited(path, MAX_YAML_BYTES, what)
-            if _expanded_size(YAML(typ="safe").compose(text), {}) > MAX_YAML_BYTES:
-                raise LanekeepError(f"{what} {path} has aliases that make it larger than the limit")
-            data = YAML(typ="safe").load(text)
-        except (YAMLError, ValueError, TypeError, RecursionError) as error:
-            mark = getattr(error, "problem_mark", None)
-            line = f" line {mark.line + 1}" if mark else ""
-            cause = getattr(error, "problem", None) or str(error).splitlines()[0]
-            raise LanekeepError(f"{what} {path}{line} is not valid YAML: {cause}") from None
-        return cls.parse(data, f"{what} {path}")
+        return cls.parse(read_yaml(path, what), f"{what} {path}")
 
     @classmethod
     def named(cls: type[S], name: str, what: str) -> S:
@@ -99,6 +86,22 @@ class Settings(BaseModel):
             if isinstance(value, Settings) and getattr(base, key) is not None:
                 given[key] = value.over(getattr(base, key))
         return base.changed(**given)
+
+
+def read_yaml(path: Path, what: str, limit_bytes: int = MAX_YAML_BYTES) -> Any:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        text = read_limited(path, limit_bytes, what)
+        if _expanded_size(YAML(typ="safe").compose(text), {}) > limit_bytes:
+            raise LanekeepError(f"{what} {path} has aliases that make it larger than the limit")
+        return YAML(typ="safe").load(text)
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f" line {mark.line + 1}" if mark else ""
+        cause = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise LanekeepError(f"{what} {path}{line} is not valid YAML: {cause}") from None
 
 
 def _expanded_size(node: Any, known: dict[int, int]) -> int:

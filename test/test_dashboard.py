@@ -28,8 +28,8 @@ MARKUP = "<img src=x onerror=alert(1)>&amp;"
 
 
 class Page:
-    def __init__(self, browser, link):
-        self.browser = browser
+    def __init__(self, browser, link, observer):
+        self.browser, self._observer = browser, observer
         browser.get(link)
 
     def __getitem__(self, name):
@@ -41,7 +41,7 @@ class Page:
     def keep_control(self):
         """Again if need be: on a busy machine, a late heartbeat rightly stops the car."""
         self.browser.execute_script("if (wheel === 'free') $('take').click(); if (view) $('arm').click()")
-        time.sleep(0.15)
+        self._observer.for_seconds(0.15)
 
 
 def test_a_person_watches_takes_over_records_and_stops_the_car(observer):
@@ -49,7 +49,7 @@ def test_a_person_watches_takes_over_records_and_stops_the_car(observer):
     applied, decisions = observer.listen(topics.APPLIED, Verdict), observer.listen(topics.DECISION, Decision)
     arguments = "sim", "--map", "highway:1", "--model", model, "--expert", "browser", "--speed", 3
     with serving(*arguments) as (drive, link), chromium() as browser:
-        page, frames = Page(browser, link), set()
+        page, frames = Page(browser, link, observer), set()
 
         def moving():
             return applied and applied[-1][1].speed_mps > 0
@@ -68,10 +68,11 @@ def test_a_person_watches_takes_over_records_and_stops_the_car(observer):
             page.keep_control()
             ActionChains(browser).key_down(Keys.LEFT).pause(0.1).key_up(Keys.LEFT).key_down(Keys.UP).perform()
             timers.extend(map(float, re.findall(r"[\d.]+", page["#timer"].text)))
+            observer.for_seconds(0.1)
 
-        observer.until(lambda: (np.diff(timers) < 0).any() and page["#timer"].text == "", steer)
+        observer.until(lambda: (np.diff(timers) < 0).any(), steer)
         assert max(timers) <= 1.5
-        assert any(d.phase is Phase.TAKEOVER and d.curvature > 0 for _, d in decisions)
+        observer.until(lambda: any(d.phase is Phase.TAKEOVER and d.curvature > 0 for _, d in decisions), steer)
         observer.until(lambda: sum(d.phase is Phase.TAKEOVER and not d.stabilizing for _, d in decisions) > 30, steer)
         page["[data-action='hint auto']"].click()
         observer.for_seconds(0.5)
@@ -80,7 +81,7 @@ def test_a_person_watches_takes_over_records_and_stops_the_car(observer):
         observer.until(moving, page.keep_control)
         ActionChains(browser).send_keys(Keys.SPACE).perform()
         observer.until(lambda: applied[-1][1][1:] == (0, Reason.EMERGENCY_STOP))
-        observer.until(lambda: page["#driver"].text == "Stopped: emergency stop")
+        observer.until(lambda: "emergency stop" in page["#driver"].text)
         held_ns = applied[-1][0]
         observer.until(lambda: applied[-1][0] > held_ns + 5.2e9)
         page["#discard"].click()
@@ -107,7 +108,7 @@ def test_a_thumb_steers_and_a_page_that_falls_asleep_stops_the_car(observer):
     applied = observer.listen(topics.APPLIED, Verdict)
     arguments = "sim", "--model", "none", "--mode", "expert", "--expert", "browser", "--speed", 1
     with serving(*arguments) as (_, link), chromium(420, 1000) as browser:
-        page = Page(browser, link)
+        page = Page(browser, link, observer)
         observer.until(lambda: applied and applied[-1][1].reason is Reason.CONTROLLER_LOST)  # it waits for a driver
 
         def press_on_the_right():

@@ -161,7 +161,7 @@ def test_the_report_shows_each_departure_and_keeps_names_as_text():
     options = "--map", "<iframe>.xodr", "--km", 0.1, "--delay", 1.5, "--against", "expert", "--html", "page.html"
     score, page = scored("evaluate", model, *options, "--video", "drive.mp4"), Elements("page.html")
     departures = score["departures"] + score["against"]["departures"]
-    assert page.text.count("Left its lane") == departures > score["departures"] > 0
+    assert page.text.count("Departed to the") == departures > score["departures"] > 0
     assert model in page.text and "<iframe>.xodr" in page.text
     assert not {"script", "iframe"} & set(page.tags)
     assert len(page.sources) > score["departures"]

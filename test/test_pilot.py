@@ -66,8 +66,9 @@ def test_a_shipped_model_is_small_and_its_weights_cannot_overflow_on_any_cpu(nam
     graph = onnx.load(path).graph
     values = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
     rounded = [values[n.input[0]].T / values[n.input[1]] for n in graph.node if n.op_type == "QuantizeLinear"]
-    assert (len(rounded), path.stat().st_size < 3e6) == (5, True)
-    assert 2 * 255 * max(np.abs(each).max() for each in rounded) < 2**15
+    assert path.stat().st_size < 3e6
+    assert len(rounded) == 5 * (Pilot.load(path).info.precision == "int8")
+    assert all(2 * 255 * np.abs(each).max() < 2**15 for each in rounded)
 
 
 @pytest.mark.parametrize(

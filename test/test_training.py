@@ -110,9 +110,8 @@ def test_an_export_that_differs_from_torch_is_not_written(monkeypatch):
 
 @pytest.mark.parametrize("recipe", ["default", "mask"])
 def test_dagger_runs_its_rounds_by_itself(recipe):
-    lanekeep(
-        "dagger", "-o", "run", "--map", "highway", "--rounds", 2, "--frames", 300, "--epochs", 2, "--recipe", recipe
-    )
+    sizes = "--rounds", 2, "--frames", 300, "--epochs", 2, "--km", 0.1
+    lanekeep("dagger", "-o", "run", "--map", "highway", *sizes, "--recipe", recipe)
     assert [entry["frames"] for entry in json.loads(Path("run/rounds.json").read_text())] == [300, 600]
     first, second = (Dataset.open(f"run/round-{number}/data-1").labels for number in (1, 2))
     assert np.isnan(first["policy_curvature"]).all()

@@ -5,5 +5,5 @@ preprocessing:
 augmentation:
   blur: 0.05
   narrow_view: 0.1
-learning_rate: 0.0025
+learning_rate: 0.002
 batch: 128

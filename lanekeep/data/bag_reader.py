@@ -16,12 +16,11 @@ from mcap.exceptions import McapError
 from mcap.records import Channel, Chunk, Message, Schema
 from mcap.stream_reader import StreamReader, breakup_chunk
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 from zstandard import ZstdDecompressor, ZstdError
 
 from lanekeep.errors import LanekeepError
-from lanekeep.files import natural, read_limited
+from lanekeep.files import natural
+from lanekeep.settings import read_yaml
 
 MAX_RECORD_BYTES = 2**28
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
@@ -107,8 +106,8 @@ class BagReader:
             self.notes.append(f"metadata.yaml counts {lost:,} more messages than the bag's files have")
 
     def _promised(self) -> int:
-        with suppress(LanekeepError, YAMLError, KeyError, TypeError, ValueError, RecursionError):
-            metadata = YAML(typ="safe").load(read_limited(self.path / "metadata.yaml", 2**20, "metadata"))
+        with suppress(LanekeepError, KeyError, TypeError, ValueError):
+            metadata = read_yaml(self.path / "metadata.yaml", "metadata", 2**20)
             return int(metadata["rosbag2_bagfile_information"]["message_count"])
         return 0
 

@@ -10,6 +10,7 @@ from lanekeep.driving.geometry import Camera, Car, Floats
 from lanekeep.driving.guard import GuardSettings
 from lanekeep.driving.hardware import Capture, Hardware, TwistOutput
 from lanekeep.driving.human import GamepadSettings
+from lanekeep.driving.units import SPEED_UNITS
 from lanekeep.errors import LanekeepError
 from lanekeep.files import shipped
 from lanekeep.settings import Settings
@@ -20,7 +21,8 @@ _KNOWN: Known = Field("measured", description="measured, nominal (an estimate) o
 
 def _in_mps(speed: Any) -> Any:
     text = str(speed).lower().strip()
-    return float(text.removesuffix("km/h")) / 3.6 if text.endswith("km/h") else text.removesuffix("m/s").strip()
+    unit = next((unit for unit in SPEED_UNITS if text.endswith(unit)), None)
+    return float(text.removesuffix(unit)) * SPEED_UNITS[unit] if unit else text
 
 
 Speed = Annotated[float, BeforeValidator(_in_mps)]  # in m/s, or such as 30km/h

@@ -10,6 +10,8 @@ from lanekeep.driving.geometry import Car, Floats
 from lanekeep.errors import LanekeepError
 from lanekeep.settings import Settings
 
+SPEED_UNITS = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704}
+
 
 class Unit(Settings):
     """Linear in the wheels' angle, but for a curvature."""

@@ -67,7 +67,7 @@ def replay(pilot: Pilot, data: Dataset, advance: Callable[[float], None] = lambd
         logbook.position(place, offset_m, step_m, restarts)
         if departed := abs(offset_m) > ROAD_DEPARTURE_M * scale and step_m > 0:
             total["departures"] += 1
-            logbook.failure(place, time_s, f"Left to the {'left' if offset_m > 0 else 'right'} at frame {number}")
+            logbook.failure(place, time_s, f"Departed to the {'left' if offset_m > 0 else 'right'} at frame {number}")
         if departed or not joined[i]:
             left_m = turn_rad = extra = 0.0
             restarts += 1

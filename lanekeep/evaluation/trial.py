@@ -91,7 +91,7 @@ class Trial:
         else:
             self.scorer.position(pose, station_m, offset_m, step_m, step_s)
         if self._departures() > departures:
-            self._note(f"Left its lane to the {'left' if offset_m > 0 else 'right'}")
+            self._note(f"Departed to the {'left' if offset_m > 0 else 'right'}")
 
         recovery_trial, road_offset_m = self._recovery_trial, abs(offset_m) / self._scale
         if self.share_done > 1 - 1e-9:
@@ -189,7 +189,7 @@ def reach_m(route: Route, station_m: float) -> tuple[float, float]:
     width_m, divider_m = float(point["width_m"]), float(point["divider_m"])
 
     def lanes(sign: int, beside: float) -> float:
-        if beside or point["junction"] or math.isnan(point["side"]):  # beyond a tape, which side of it is unknown
+        if beside or point["junction"]:
             return 0.42
         return 1.25 if 0 < sign * divider_m < 0.6 * width_m else 0.75
 

@@ -29,13 +29,13 @@ Stage = Callable[[str], Advance]  # announces a stage, and gives the function th
 
 class Rounds(Settings):
     maps: tuple[str, ...] = Field(
-        ("country", "town", "motorway", "town", "country", "town", "highway", "town", "motorway"),
+        ("country", "town", "motorway", "town", "country", "town", "highway", "town", "country", "motorway"),
         min_length=1,
         description="To collect on, in turn",
     )
     scenario: Scenario = Scenario()
-    rounds: int = Field(3, ge=1, le=100, description="The first has no model to drive, unless one is given")
-    frames: int = Field(12_000, ge=0, le=10**6, description="Samples that each round adds")
+    rounds: int = Field(2, ge=1, le=100, description="The first has no model to drive, unless one is given")
+    frames: int = Field(40_000, ge=0, le=10**6, description="Samples that each round adds")
     every: int = Field(8, ge=1, description="One frame in this many is a sample, and more in turns")
     anew: bool = Field(False, description="Each round trains from scratch, rather than on from the last model")
     start_from: str = Field("", description="A model that drives in the first round, and is trained on")

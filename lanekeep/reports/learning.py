@@ -22,7 +22,7 @@ def verdict(info: ModelInfo, epochs: Sequence[Epoch]) -> str:
     errors = [epoch.validation["curvature_mae"] for epoch in epochs if epoch.validation]
     if "curvature_mae" not in info.validation:
         return "The data is too short to hold any of it out, so only a drive can tell how good the model is."
-    text = f"It steers within {info.rig.car.lock_fraction(info.validation['curvature_mae']):.1%} of full lock"
+    text = f"Its mean error is {info.rig.car.lock_fraction(info.validation['curvature_mae']):.1%} of full lock"
     text += " on frames that it had not seen."
     if len(errors) > 2 and errors[-1] > 1.15 * min(errors):
         return f"{text} That error had begun to rise: it needs more data, or fewer epochs."

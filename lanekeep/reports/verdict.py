@@ -25,6 +25,10 @@ def times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
 
 
+def distance(km: float) -> str:
+    return f"{km:,.0f} km" if km > 100 else f"{km:.3g} km" if km > 0.9995 else f"{1000 * km:.3g} m"
+
+
 def verdict(score: Score) -> str:
     if score["km"] is None:  # a real car, which does not know where it is
         stops = ", ".join(f"{reason} ({count})" for reason, count in score["stops"].items())
@@ -45,7 +49,7 @@ def verdict(score: Score) -> str:
         faults.append(f"is not back in its lane after {failed} of {score['recoveries']} recoveries")
     if score["offset_abs_mean_m"] is not None and not faults:
         faults.append(f"keeps its lane, {score['offset_abs_mean_m']:.3f} m from its centre on average")
-    text = f"In {score['km']:.3g} km it {'; '.join(faults) or 'is not scored'}."
+    text = f"In {distance(score['km'])} it {'; '.join(faults) or 'is not scored'}."
     if not score.get("completed", True):
         return f"{text} The drive was not completed: it was ended by {score['ended_by']}."
     slow = " This result does not count: the car drove at under 90 % of the expert's speed."
@@ -90,7 +94,9 @@ def condition_rows(score: Score) -> list[list[str]]:
 
 def further_lines(score: Score) -> list[str]:
     mean_km, (least_km, most_km) = score["km_between_departures"], score["km_between_departures_ci95"]
-    between = f"{mean_km:.3g} km ({least_km:.3g} to {most_km:.3g})" if mean_km else f"over {least_km:.3g} km"
+    between = f"over {distance(least_km)}"
+    if mean_km:
+        between = f"{distance(mean_km)} ({distance(least_km)} to {distance(most_km)})"
     lines = [f"Distance between departures: {between}."]
     if score.get("jerk_rms_mps3") is not None:
         lines.append(f"Lateral jerk: {cell(score, 'jerk_rms_mps3', '.2f')} m/s³ RMS.")

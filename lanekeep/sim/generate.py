@@ -13,12 +13,14 @@ from lanekeep.sim.xodr import Strip, add, add_lanes, add_limit, add_object, add_
 
 Range = tuple[float, float]
 Cell = tuple[int, int]
+MIN_FORK_RAD = math.radians(62)
 
 
 class Style(NamedTuple):
     cells: tuple[int, int]  # crossings of the grid that the roads follow
     block_m: Range
     jitter: float  # how far a crossing moves from the grid, in blocks
+    skew_deg: float  # how far a road may leave a crossing off the line to the next
     winding: float  # how far a road swings sideways, in lengths of its legs
     inner_share: float  # of the grid's inner roads that are built
     lanes: tuple[int, ...]  # each way
@@ -29,9 +31,9 @@ class Style(NamedTuple):
 
 
 GRIDS = {
-    "country": Style((3, 3), (110, 170), 0.16, 0.42, 0.7, (1,), (1.0, 6.0), 40, 0.1, 80),
-    "town": Style((4, 3), (60, 100), 0.03, 0.0, 0.85, (1, 1, 1, 1, 2), (1.0, 5.0), 0, 0.9, 50),
-    "highway": Style((3, 2), (220, 300), 0.12, 0.14, 0.6, (2, 2, 3, 4), (3.0, 11.0), 90, 0.25, 110),
+    "country": Style((3, 3), (110, 170), 0.16, 38, 0.42, 0.7, (1,), (1.0, 6.0), 40, 0.1, 80),
+    "town": Style((4, 3), (60, 100), 0.03, 0, 0.0, 0.85, (1, 1, 1, 1, 2), (1.0, 5.0), 0, 0.9, 50),
+    "highway": Style((3, 2), (220, 300), 0.12, 8, 0.14, 0.6, (2, 2, 3, 4), (3.0, 11.0), 90, 0.25, 110),
 }
 STYLES = (*GRIDS, "motorway")
 
@@ -83,6 +85,10 @@ def _grid(root: Element, style: Style, rng: random.Random) -> None:
 
     junctions = Element("junctions")
     for cell, meeting in arms.items():
+        for arm in meeting if len(meeting) > 2 and rng.random() < 0.75 else ():
+            turned = arm.outward * cmath.rect(1, math.radians(rng.uniform(-1, 1) * style.skew_deg))
+            if all(abs(cmath.phase(turned / other.outward)) > MIN_FORK_RAD for other in meeting if other is not arm):
+                arm.outward = turned
         meeting.sort(key=lambda arm: cmath.phase(arm.outward))
         low_m, high_m = style.kerb_radius_m  # most corners are tight, and a few are made for lorries
         kerb_m = rng.triangular(low_m, high_m, 2 * low_m) if rng.random() < 0.92 else rng.uniform(high_m, 12)
@@ -90,15 +96,21 @@ def _grid(root: Element, style: Style, rng: random.Random) -> None:
         if len(meeting) == 2 and rng.random() < 0.6:
             radius_m = max(radius_m, rng.uniform(0, style.corner_radius_m))
         reach = max(abs(math.tan(_turn(a, b) / 2)) for a, b in combinations(meeting, 2))
+        radius_m += rng.uniform(0.1, 1)
+        # Lines often end well before the corner does.
+        spare_m = rng.choice([0.1, rng.uniform(0.1, 3), rng.uniform(0.1, 8)]) if len(meeting) > 2 else 0.1
         for arm in meeting:
-            arm.setback_m = min(radius_m * max(reach, 0.6), 0.35 * style.block_m[0]) + rng.uniform(0.1, 1)
+            arm.setback_m = min(radius_m * max(reach, 0.6) + spare_m, 0.35 * style.block_m[0])
         junction = add(junctions, "junction", id=1000 + len(junctions)) if len(meeting) > 2 else None
-        _connect(root, junction, places[cell], meeting, cut, rng)
+        _connect(root, junction, places[cell], meeting, radius_m, cut, rng)
 
     for (road, start, end), (a, b) in zip(roads, pairs, strict=True):
-        ends = places[a] + start.outward * start.setback_m, places[b] + end.outward * end.setback_m
+        ends = [places[cell] + arm.outward * arm.setback_m for cell, arm in ((a, start), (b, end))]
+        # A road that leaves askew bends back at once.
+        lead_m = min(rng.uniform(5, 14) + 0.5 * lanes_m, 0.2 * abs(ends[1] - ends[0]))
+        turns = ends[0] + start.outward * lead_m, ends[1] + end.outward * lead_m
         add_limit(road, style.limit_kmh)
-        length_m = _plan_view(road, _winding(*ends, style.winding, rng), rng.uniform(0.6, 1.0))
+        length_m = _plan_view(road, [ends[0], *_winding(*turns, style.winding, rng), ends[1]], rng.uniform(0.6, 1.0))
         varied = cut._replace(centre=_centre_line(cut.lanes, rng)) if rng.random() < 0.4 else cut
         _cross_section(road, varied, outer_sides=(1, -1), painted=True)
         for cell, s in ((a, 2.0), (b, length_m - 2.0)):
@@ -167,14 +179,13 @@ def _layout(style: Style, rng: random.Random) -> tuple[dict[Cell, complex], list
 
 
 def _winding(start: complex, end: complex, winding: float, rng: random.Random) -> list[complex]:
-    """Corner points of a road that leaves and arrives along the straight line between its ends."""
+    """Corner points of a road between these two."""
     legs = int(abs(end - start) / rng.uniform(18, 45))
-    if not winding or legs < 3 or rng.random() < 0.2:
+    if not winding or legs < 2 or rng.random() < 0.2:
         return [start, end]
-    lead = (end - start) * 0.5 / legs
-    step = (end - start - 2 * lead) / (legs - 1)
-    bends = [start + lead + step * (i + 1j * rng.uniform(-1, 1) * winding * 1.5) for i in range(1, legs - 1)]
-    return [start, start + lead, *bends, end - lead, end]
+    step = (end - start) / legs
+    swings = [rng.uniform(-1, 1) * winding * (0.7 if i in (1, legs - 1) else 1.5) for i in range(legs)]
+    return [start, *(start + step * (i + 1j * swings[i]) for i in range(1, legs)), end]
 
 
 def _plan_view(road: Element, corners: list[complex], roundness: float) -> float:
@@ -214,7 +225,13 @@ def _cross_section(road: Element, cut: CrossSection, outer_sides: tuple[int, ...
 
 
 def _connect(
-    root: Element, junction: Element | None, centre: complex, arms: list[Arm], cut: CrossSection, rng: random.Random
+    root: Element,
+    junction: Element | None,
+    centre: complex,
+    arms: list[Arm],
+    radius_m: float,
+    cut: CrossSection,
+    rng: random.Random,
 ) -> None:
     """A two-way connector between each pair of arms, which are in anticlockwise order."""
     if junction is not None:
@@ -224,9 +241,11 @@ def _connect(
     innermost = 1 + bool(cut.median_m)
     for (i, a), (j, b) in combinations(enumerate(arms), 2):
         road = add(root, "road", id=len(root), junction=-1 if junction is None else junction.get("id"))
-        _plan_view(road, [centre + a.outward * a.setback_m, centre, centre + b.outward * b.setback_m], 1.0)
-        outer_sides = (-1,) * (j == i + 1) + (1,) * (j - i == len(arms) - 1)
         turns = junction is not None and abs(_turn(a, b)) > 0.5
+        tangent_m = radius_m * max(abs(math.tan(_turn(a, b) / 2)), 0.6)
+        corners = [centre + a.outward * a.setback_m, centre, centre + b.outward * b.setback_m]
+        _plan_view(road, corners, min(tangent_m / a.setback_m, 1.0))
+        outer_sides = (-1,) * (j == i + 1) + (1,) * (j - i == len(arms) - 1)
         _cross_section(road, cut, outer_sides, painted=junction is None or (priority and not turns))
         priority &= turns
         lanes = [sign * (innermost + number) for sign in (1, -1) for number in range(cut.lanes)]

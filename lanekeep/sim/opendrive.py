@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from lanekeep.driving.geometry import Floats, Pose
+from lanekeep.driving.units import SPEED_UNITS
 from lanekeep.errors import LanekeepError
 from lanekeep.sim.roads import DRIVABLE, Lane, LaneEnd, Mark, Paint, RoadMap, Section
 
@@ -17,7 +18,6 @@ MAX_LANE_KM = 2000
 MAX_LANE_WIDTH_M = 100
 MAX_COORDINATE_M = 1e8
 SAMPLE_M = 0.25
-_MPS = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704}
 
 
 def parse_opendrive(text: str | bytes, name: str) -> RoadMap:
@@ -135,9 +135,9 @@ def _limits(records: list[tuple[float, Element]], s: Floats, default: Floats) ->
     for start, speed in sorted(records, key=lambda record: record[0]):
         stated = speed.get("max") not in ("no limit", "undefined") and _number(speed, "max") > 0
         unit = speed.get("unit", "m/s").lower()
-        if unit not in _MPS:
-            raise ValueError(f"a speed's unit must be one of {', '.join(_MPS)}, not {unit!r}")
-        limit[np.searchsorted(s, start) :] = _number(speed, "max") * _MPS[unit] if stated else math.inf
+        if unit not in SPEED_UNITS:
+            raise ValueError(f"a speed's unit must be one of {', '.join(SPEED_UNITS)}, not {unit!r}")
+        limit[np.searchsorted(s, start) :] = _number(speed, "max") * SPEED_UNITS[unit] if stated else math.inf
     return limit
 
 

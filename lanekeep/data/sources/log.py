@@ -14,12 +14,13 @@ from lanekeep.data.sources.pictures import read_picture
 from lanekeep.data.sources.source import ImportOptions, Load, Reader, Sample
 from lanekeep.data.timing import count_dropped, usual_step_s
 from lanekeep.driving.geometry import Car, Floats, Pixels
+from lanekeep.driving.history import USUAL_STEP_S
 from lanekeep.driving.profile import Rig, described_rig
 from lanekeep.driving.records import CODES
 from lanekeep.driving.units import RIGHT_FRACTION, UNIT_NAMES, Unit
 from lanekeep.errors import LanekeepError
 
-NOMINAL_HZ = 20.0
+NOMINAL_HZ = 1 / USUAL_STEP_S
 MAX_HZ = 130.0  # times that are closer are those of a later copy, not of the drive
 MAX_LOCK = 1.5  # some followers ask for more than the servo has
 SIDE_CAMERA_LOCK = 0.2  # the usual correction, towards the middle

@@ -16,7 +16,7 @@ from lanekeep.data.sources.pictures import Finder
 from lanekeep.data.sources.source import ImportOptions
 from lanekeep.data.timing import usual_step_s
 from lanekeep.driving.geometry import Floats
-from lanekeep.driving.units import RIGHT_FRACTION, SERVO, UNIT_NAMES, Unit
+from lanekeep.driving.units import RIGHT_FRACTION, SERVO, SPEED_UNITS, UNIT_NAMES, Unit
 from lanekeep.errors import LanekeepError
 
 SUFFIXES = (".csv", ".tsv", ".txt")
@@ -26,7 +26,6 @@ STEERING_NAMES = ("steer", "steering", "steering_angle", "steer_angle", "angle",
 UNIT_SUFFIXES = {"": None, "_deg": "deg", "_degrees": "deg", "_rad": "rad", "_radians": "rad"}
 HEADER_NAMES = {name + suffix for name in STEERING_NAMES for suffix in UNIT_SUFFIXES}
 ID_NAMES = ("image_id", "image", "image_name", "frame", "frame_id", "img", "filename", "file", "id")
-SPEED_UNITS = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704}
 SPEED_SUFFIXES = {"": None, "_mps": "m/s", "_m_s": "m/s", "_kmh": "km/h", "_km_h": "km/h", "_mph": "mph"}
 TIME_NAMES = ("timestamp", "time", "time_s", "stamp", "t", "ts", "timestamp_ms", "time_ms", "ts_micro")
 _MANOEUVRE_WORDS = {"recta": "straight", "curva": "bend", "left_turn": "left", "right_turn": "right"}
