@@ -56,7 +56,7 @@ setup(
         shared("launch", "*.launch.py"),
         shared("config", "*.*"),
         *(shared(f"config/{folder}", "*.*") for folder in ("boards", "deploy", "experiments", "methods", "recipes")),
-        shared("models", "*.onnx"),
+        shared("models", "*.*"),
     ],
     install_requires=[
         "numpy>=1.22",

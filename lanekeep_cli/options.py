@@ -29,7 +29,7 @@ Map = Annotated[
     Option(
         "--map",
         metavar="MAP",
-        help="country (default), town, highway, motorway, tape, one layout such as town:7, or an .xodr file.",
+        help="country (default), village, town, highway, motorway, tape, one layout such as town:7, or an .xodr file.",
     ),
 ]
 Route = Annotated[str | None, Option("--route", metavar="ROUTE", help="random (default), outer or outer-clockwise.")]

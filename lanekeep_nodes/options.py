@@ -40,7 +40,9 @@ class PicarOptions(RunOptions):
 
 
 class DriveOptions(RunOptions, Scenario):
-    map: str = Field("", description="country, town, highway, motorway, tape (add :N for one layout), or an .xodr file")
+    map: str = Field(
+        "", description="country, village, town, highway, motorway, tape (add :N for one layout), or an .xodr file"
+    )
     expert: Literal["route", "joy", "browser"] = Field(
         "route", description="route follows the map; joy is a gamepad or wheel; browser is the dashboard"
     )

@@ -21,7 +21,8 @@ class Start(Settings):
 
 class Scenario(Settings):
     map: str = Field(
-        "country", description="country, town, highway, motorway, tape (add :N for one layout), or an .xodr file"
+        "country",
+        description="country, village, town, highway, motorway, tape (add :N for one layout), or an .xodr file",
     )
     route: Literal["random", "outer", "outer-clockwise"] = Field("random", description="Which way to go")
     side: Literal["map", "right", "left"] = Field("map", description="Traffic side; `map` is the map's own")

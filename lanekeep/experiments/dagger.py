@@ -29,7 +29,7 @@ Stage = Callable[[str], Advance]  # announces a stage, and gives the function th
 
 class Rounds(Settings):
     maps: tuple[str, ...] = Field(
-        ("country", "town", "motorway", "town", "country", "town", "highway", "town", "country", "motorway"),
+        ("village", "town", "country", "village", "motorway", "town", "village", "country", "highway"),
         min_length=1,
         description="To collect on, in turn",
     )

@@ -4,12 +4,12 @@ import cmath
 import math
 import random
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, tostring
 
 from lanekeep.sim.motorway import motorway
-from lanekeep.sim.xodr import Strip, add, add_lanes, add_limit, add_object, add_piece, join
+from lanekeep.sim.xodr import Strip, add, add_lanes, add_limit, add_object, add_piece, join, shorten_centre_line
 
 Range = tuple[float, float]
 Cell = tuple[int, int]
@@ -28,10 +28,12 @@ class Style(NamedTuple):
     corner_radius_m: float  # the widest that a corner without a junction gets
     pavement_share: float  # of the maps that have kerbs and pavements
     limit_kmh: int
+    old: bool = False  # its junctions lie on bends, lines end well before them, and turns across the traffic are tight
 
 
 GRIDS = {
     "country": Style((3, 3), (110, 170), 0.16, 38, 0.42, 0.7, (1,), (1.0, 6.0), 40, 0.1, 80),
+    "village": Style((4, 3), (65, 100), 0.12, 24, 0.3, 0.5, (1,), (1.5, 7.0), 25, 0.25, 50, old=True),
     "town": Style((4, 3), (60, 100), 0.03, 0, 0.0, 0.85, (1, 1, 1, 1, 2), (1.0, 5.0), 0, 0.9, 50),
     "highway": Style((3, 2), (220, 300), 0.12, 8, 0.14, 0.6, (2, 2, 3, 4), (3.0, 11.0), 90, 0.25, 110),
 }
@@ -102,17 +104,20 @@ def _grid(root: Element, style: Style, rng: random.Random) -> None:
         for arm in meeting:
             arm.setback_m = min(radius_m * max(reach, 0.6) + spare_m, 0.35 * style.block_m[0])
         junction = add(junctions, "junction", id=1000 + len(junctions)) if len(meeting) > 2 else None
-        _connect(root, junction, places[cell], meeting, radius_m, cut, rng)
+        _connect(root, junction, places[cell], meeting, radius_m, style.old, cut, rng)
 
     for (road, start, end), (a, b) in zip(roads, pairs, strict=True):
         ends = [places[cell] + arm.outward * arm.setback_m for cell, arm in ((a, start), (b, end))]
         # A road that leaves askew bends back at once.
-        lead_m = min(rng.uniform(5, 14) + 0.5 * lanes_m, 0.2 * abs(ends[1] - ends[0]))
+        lead_m = min(rng.uniform(5, 14) * (0.5 if style.old else 1) + 0.5 * lanes_m, 0.2 * abs(ends[1] - ends[0]))
         turns = ends[0] + start.outward * lead_m, ends[1] + end.outward * lead_m
         add_limit(road, style.limit_kmh)
         length_m = _plan_view(road, [ends[0], *_winding(*turns, style.winding, rng), ends[1]], rng.uniform(0.6, 1.0))
         varied = cut._replace(centre=_centre_line(cut.lanes, rng)) if rng.random() < 0.4 else cut
         _cross_section(road, varied, outer_sides=(1, -1), painted=True)
+        if style.old:
+            bare_m = [min(max(rng.uniform(-8, 16), 0), length_m / 3) for _ in range(2)]
+            shorten_centre_line(road, bare_m[0], length_m - bare_m[1])
         for cell, s in ((a, 2.0), (b, length_m - 2.0)):
             if len(arms[cell]) > 2 and rng.random() < 0.4:
                 _road_paint(road, s, lanes_m, rng)
@@ -230,6 +235,7 @@ def _connect(
     centre: complex,
     arms: list[Arm],
     radius_m: float,
+    tight: bool,
     cut: CrossSection,
     rng: random.Random,
 ) -> None:
@@ -252,9 +258,16 @@ def _connect(
         if turns:  # round the kerb from the lane beside it, and across the traffic from the innermost
             inside = 1 if _turn(a, b) > 0 else -1
             lanes = [inside * (innermost + cut.lanes - 1), -inside * innermost]
-        for arm, at_end in ((a, False), (b, True)):
+        ways = [(road, lanes)]
+        if turns and tight:
+            across = add(root, "road", id=len(root), junction=road.get("junction"))
+            tight_m = tangent_m * min(rng.uniform(5.0, 6.5) / radius_m, 1.0)
+            _plan_view(across, corners, min(tight_m / a.setback_m, 1.0))
+            _cross_section(across, cut, (), painted=False)
+            ways = [(road, lanes[:1]), (across, lanes[1:])]
+        for (way, own), (arm, at_end) in product(ways, ((a, False), (b, True))):
             flip = 1 if arm.at_end != at_end else -1
-            join(road, at_end, arm.road, arm.at_end, {lane: lane * flip for lane in lanes}, junction)
+            join(way, at_end, arm.road, arm.at_end, {lane: lane * flip for lane in own}, junction)
 
 
 def _road_paint(road: Element, s: float, half_m: float, rng: random.Random) -> None:

@@ -44,6 +44,12 @@ def add_lanes(
             add(lane, "roadMark", sOffset=0, type=strip.mark, color=strip.colour, width=line_m)
 
 
+def shorten_centre_line(road: Element, from_m: float, to_m: float) -> None:
+    for lane in road.iterfind("lanes/*/center/lane"):
+        lane[0].set("sOffset", str(from_m))
+        add(lane, "roadMark", sOffset=to_m, type="none")
+
+
 def add_limit(road: Element, limit_kmh: int) -> None:
     add(add(road, "type", s=0, type="rural"), "speed", max=limit_kmh, unit="km/h")
 
