@@ -202,7 +202,7 @@ def test_a_gamepad_takes_over_hands_back_and_stops_the_car_when_lost(observer):
         assert decisions[-1][1].curvature > 0
         assert decisions[-1][1].stabilizing
         observer.until(lambda: decisions[-1][1].phase is Phase.POLICY, stick(0.0))
-        observer.until(lambda: applied[-1][1].reason is Reason.LOST)
+        observer.until(lambda: applied[-1][1].reason is Reason.CONTROLLER_LOST)
         server.until_braked()
 
 

@@ -13,7 +13,7 @@ LOOK_AHEAD_PER_OFFSET = 2.0
 
 def least_reach_m(car: Car) -> float:
     """A model car's camera sees little that is nearer, and its commands come late."""
-    return car.wheelbase_m * (2.8 if car.is_small else 1.6)
+    return car.wheelbase_m * (2.1 if car.is_small else 1.6)
 
 
 class RouteExpert:

@@ -63,7 +63,9 @@ def cell(score: Score, key: str, form: str) -> str:
 
 
 def brief(score: Score) -> str:
-    return f"{score['offset_abs_mean_m'] or 0:.3f} m, {score['departures']}"
+    return f"{score['offset_abs_mean_m'] or 0:.3f} m, {score['departures']}" + ", ended early" * (
+        not score["completed"]
+    )
 
 
 def rows(*scores: Score) -> list[list[str]]:

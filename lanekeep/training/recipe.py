@@ -110,6 +110,7 @@ class Augmentation(Settings):
     tangent: float = Field(0.0, ge=0, le=3, description="The label becomes this times its tangent; 0 is off")
     narrow_view: float = Field(0.15, ge=0, le=1, description="Share that shows only what a narrower camera would see")
     narrowest: float = Field(0.68, gt=0.2, le=1, description="The narrowest of those lenses, as a share of the angle")
+    widest: float = Field(1.0, gt=0.2, le=1, description="... and the widest")
     least_coverage: float = Field(0.22, gt=0, le=0.9, description="The least share of the view that such a camera sees")
 
 
