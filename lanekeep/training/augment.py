@@ -24,11 +24,10 @@ log = logging.getLogger(__name__)
 def _narrow_views(camera: Camera, recipe: Recipe) -> list[Pixels]:
     """What other cameras see of this one's view. They let the model drive from a warped camera too."""
     uniform, views = np.random.default_rng(0).uniform, []
+    narrowest, widest = sorted((recipe.augmentation.narrowest, recipe.augmentation.widest))
     for _ in range(48):
         other = camera.changed(
-            fov_deg=max(
-                camera.fov_deg * uniform(*sorted((recipe.augmentation.narrowest, recipe.augmentation.widest))), 10
-            ),
+            fov_deg=max(camera.fov_deg * uniform(narrowest, widest), 10),
             forward_m=camera.forward_m + camera.up_m * uniform(-0.1, 0.4),
             up_m=camera.up_m * uniform(0.65, 1.0),
             pitch_deg=min(max(camera.pitch_deg - uniform(-3, 12), -45), 89),
