@@ -1,4 +1,7 @@
-"""From the camera's topic to the vehicle's command while recording: ours, a plain graph, and ours with two viewers."""
+"""From the camera's topic to the vehicle's command while recording: ours, a plain graph, and ours with two viewers.
+
+`latency.py stock` gives the camera Fast DDS's default shared memory.
+"""
 
 import io
 import os
@@ -8,6 +11,7 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import rig
@@ -55,16 +59,18 @@ def ours(viewers=0):
         yield
 
 
+def observing():
+    """With the shared memory that lanekeep gives a CARLA bridge. A process reads its DDS profile only once."""
+    with patch.dict(os.environ, {} if "stock" in sys.argv else with_profile("large")):
+        return Observer()
+
+
 def latencies_ms(nodes, width, height):
-    # The camera has the shared memory that lanekeep gives a CARLA bridge, whichever graph listens.
-    os.environ.update(roomy := with_profile("large"))
-    with Observer() as observer, redirect_stdout(io.StringIO()):
-        for name in roomy:
-            del os.environ[name]
+    with observing() as observer, redirect_stdout(io.StringIO()):
         camera, answers_ns, found = OutsideCamera(observer, width, height), {}, []
 
-        def answered(message):
-            answers_ns.setdefault(topics.stamp_of(message), time.time_ns())
+        def answered(message, info):
+            answers_ns.setdefault(topics.stamp_of(message), info["received_timestamp"])
 
         observer.node.create_subscription(
             message_type(topics.APPLIED), topics.APPLIED.name, answered, qos(topics.APPLIED, 10)
@@ -73,9 +79,8 @@ def latencies_ms(nodes, width, height):
             while len(found) < WARM_UP + FRAMES:
                 camera.send(stamp_ns := time.time_ns())
                 observer.for_seconds(STEP_S)
-                if (
-                    stamp_ns in answers_ns or len(found) > WARM_UP
-                ):  # one that is not answered in time counts as that late
+                # One that is not answered in time counts as that late.
+                if stamp_ns in answers_ns or len(found) > WARM_UP:
                     found.append((answers_ns.get(stamp_ns, time.time_ns()) - stamp_ns) / 1e6)
     return found[WARM_UP:]
 

@@ -12,7 +12,7 @@ import latency
 import numpy as np
 import rig
 from peers.environments import HERE, MetaDrive, python_of
-from running import Observer, started
+from running import started
 
 from lanekeep import Dataset, Pilot
 from lanekeep.data import topics
@@ -95,7 +95,7 @@ def closed_loop():
 
 
 def first_command_s():
-    with Observer() as observer:
+    with latency.observing() as observer:
         commands, started_s = observer.listen(topics.APPLIED), time.perf_counter()
         with started("drive", "sim") as drive:
             observer.until(lambda: commands)

@@ -12,3 +12,8 @@ def settle_libraries() -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "20000")
     # A small PNG can hold gigabytes, so its header has to be refused before it is decoded.
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_IMAGE_SIDE**2))
+
+
+def keep_freed_memory() -> None:
+    """Once it has freed a block this large, glibc keeps smaller ones, rather than faulting their pages in each time."""
+    bytes(30 * 2**20)

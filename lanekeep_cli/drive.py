@@ -1,3 +1,4 @@
+import gc
 import json
 import tempfile
 from pathlib import Path
@@ -60,6 +61,7 @@ def drive(
 ) -> None:
     """Drive through the ROS 2 graph, and print the score."""
     from lanekeep.files import check_video_name, check_writable, write_json
+    from lanekeep_nodes.host import preload
     from lanekeep_nodes.supervisor import missing_ros, run_graph
 
     chosen = o.given(model=model, mode=mode, expert=expert, record=record, vehicle=vehicle, fast=fast, seed=seed)
@@ -88,12 +90,15 @@ def drive(
         score_file, logbook = Path(scratch, "score.json"), Path(scratch, "logbook.json")
         bag = record or (Path(scratch, "bag") if video else None)
         chosen |= o.given(score=score_file, logbook=logbook, record=bag)
-        # Planning loads NumPy, OpenCV and the model: 45 MiB that this process would hold for the whole drive.
+        # Planning loads the model and may start DDS, neither of which the graph's processes should inherit.
         with ProcessPoolExecutor(1, get_context("fork")) as planner:
-            graph = Placed(planner.submit(_plan, name.value, chosen).result())
+            planned = planner.submit(_plan, name.value, chosen)
+            preload()
+            graph = Placed(planned.result())
         print(f"Starting the graph in {graph.namespace}. Ctrl-C stops it.", flush=True)
         with terminal():  # which a killed console cannot put back itself
             interrupted = run_graph(graph)
+        gc.enable()
         if not score_file.exists():
             return
         score = json.loads(score_file.read_bytes())

@@ -26,13 +26,13 @@ def keep_private(environment: MutableMapping[str, str] = os.environ) -> None:
         environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
 
-def avoid_shared_memory() -> None:
-    """For a process that needs the small messages of a sender of large images.
+def choose_profile(beside_large_images: bool) -> None:
+    """A process that needs the small messages of a sender of large images avoids shared memory.
 
     All that a Fast DDS process sends shares one ring of 512 KiB. An 800x600 frame overwrites the pose before it,
     and a reliable reader then waits up to 3 s for the repair.
     """
-    os.environ.update(with_profile("udp"))
+    os.environ.update(with_profile("udp" if beside_large_images else "nodes"))
 
 
 def with_profile(name: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Runs one or more nodes in this process: `lanekeep_host NODE... [--graph NODE,...] [--ros-args ...]`."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -10,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from lanekeep.errors import LanekeepError, one_line
-from lanekeep.process import settle_libraries
-from lanekeep_nodes.discovery import avoid_shared_memory, keep_private
+from lanekeep.process import keep_freed_memory, settle_libraries
+from lanekeep_nodes.discovery import choose_profile, keep_private
 from lanekeep_nodes.graph import PROCESSES
 
 # Each one's module.
@@ -33,28 +34,42 @@ def main() -> int:
     caught: list[int] = []
     for number in STOP_SIGNALS:
         signal.signal(number, lambda number, _frame: caught.append(number))
+    return serve(sys.argv, caught)
+
+
+def serve(words: list[str], caught: list[int]) -> int:
+    """Until a node ends, or a signal's handler adds to `caught`."""
     parser = argparse.ArgumentParser(description=__doc__)
     # Under a name such as pilot_node, it runs that node.
-    own = Path(sys.argv[0]).name.removesuffix("_node")
+    own = Path(words[0]).name.removesuffix("_node")
     if own not in NODES:
         parser.add_argument("nodes", nargs="+", choices=NODES)
     parser.add_argument("--graph", default="", help="the nodes to wait for, and then to watch")
     parser.add_argument("--ros-args", nargs=argparse.REMAINDER)
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words[1:])
     keep_private()
     try:
-        _run(getattr(arguments, "nodes", [own]), [name for name in arguments.graph.split(",") if name], caught)
+        _run(getattr(arguments, "nodes", [own]), [name for name in arguments.graph.split(",") if name], words, caught)
     except (LanekeepError, OSError) as error:
         print(f"error: {one_line(error)}", file=sys.stderr)
         return EXIT_REPORTED
     return 0
 
 
-def _run(names: list[str], graph: list[str], caught: list[int]) -> None:
-    parent = os.getppid()
+def preload() -> None:
+    """What every process of a graph needs. It starts no thread and no DDS, so a fork may follow."""
+    gc.disable()  # nearly all that loading makes is kept
     # The frames are small, so pools of threads would only cost memory and take cores from the other nodes.
     os.environ.update(OPENCV_FOR_THREADS_NUM="1")
     settle_libraries()
+    keep_freed_memory()  # a large frame passes through four buffers
+    import_module("lanekeep_nodes.health")
+    gc.freeze()  # a collection would write to the pages that the forks share
+
+
+def _run(names: list[str], graph: list[str], words: list[str], caught: list[int]) -> None:
+    parent = os.getppid()
+    preload()
     if set(names) <= set(PROCESSES["recorder"]):  # it keeps its share of the cores, and never pushes the driving aside
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     import rclpy
@@ -62,10 +77,9 @@ def _run(names: list[str], graph: list[str], caught: list[int]) -> None:
 
     from lanekeep_nodes.health import Health
 
-    if {"carla", "carla_watchdog"} & set(names):
-        avoid_shared_memory()
+    choose_profile(beside_large_images=bool({"carla", "carla_watchdog"} & set(names)))
     # rclpy's own handlers would shut the context before the nodes have sent their last stop.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    rclpy.init(args=words, signal_handler_options=SignalHandlerOptions.NO)
     with ExitStack() as stack:
         stack.callback(rclpy.try_shutdown)
         executor, nodes = _executor(), []
@@ -77,6 +91,8 @@ def _run(names: list[str], graph: list[str], caught: list[int]) -> None:
                 stack.callback(nodes[-1].destroy_node)
                 executor.add_node(nodes[-1])
             Health(nodes, graph, min(PATIENCE_S.get(name, LONGEST_PATIENCE_S) for name in names))
+            gc.freeze()
+            gc.enable()
             while not caught and not any(node.finished for node in nodes):
                 if graph and os.getppid() != parent:
                     raise LanekeepError("the process that started the graph has died; the car is stopped")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from lanekeep.data.topics import stamp_of
 from lanekeep.driving.records import from_named
+from lanekeep_nodes.graph import PROCESSES
 
 COMMAND = (sys.executable, "-m", "lanekeep_cli")
 PATIENCE_S = float(os.environ.get("LANEKEEP_TEST_PATIENCE_S", 120))  # only a failing test waits this long
@@ -72,6 +73,8 @@ def hosts(process):
         words = Path(f"/proc/{child}/cmdline").read_text().split("\0")
         if "--graph" in words:
             found |= dict.fromkeys(words[: words.index("--graph")], int(child))
+        else:  # forked by `lanekeep drive`
+            found |= dict.fromkeys(PROCESSES.get(Path(f"/proc/{child}/comm").read_text()[3:-1], ()), int(child))
     return found
 
 

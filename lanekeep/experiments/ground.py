@@ -26,7 +26,7 @@ TURNS_KEEP = 3 / 8  # of the usual gap between frames: turns are short and hard
 PARTS = 4  # datasets a round, which are collected side by side
 SEEDS_A_ROUND = 4 * 10**6
 NO_LANE = "no-lane"
-NO_LANE_SHARE = 0.04  # frames that teach a model when it is lost, on top of the others
+NO_LANE_SHARE = 0.08  # frames that teach a model when it is lost, on top of the others
 
 
 class Order(NamedTuple):
@@ -64,9 +64,10 @@ class Simulator:
         for part in range(PARTS):
             frames = (order.frames + part) // PARTS
             drawn = round(frames * posed_share)
-            jobs += [(f"data-{part + 1}", frames - drawn, _driven), (f"posed-{part + 1}", drawn, _drawing(posed, 200))]
+            jobs.append((f"data-{part + 1}", frames - drawn, _driven))
+            jobs.append((f"posed-{part + 1}", drawn, _drawing(posed, rig.camera, 200)))
         if rig.camera.sensor == "rgb" and posed_share:
-            jobs.append((NO_LANE, round(order.frames * NO_LANE_SHARE), _drawing(without_lane, 40)))
+            jobs.append((NO_LANE, round(order.frames * NO_LANE_SHARE), _drawing(without_lane, rig.camera, 25)))
         total = sum(frames for _, frames, _ in jobs)
 
         def collect_part(number: int, cancelled: Event) -> Dataset | None:
@@ -102,11 +103,11 @@ class Simulator:
 _NO_TAKEOVER = "outside a takeover"
 Candidates = Iterator[tuple[dict[str, float], Callable[[], Pixels], str | None]]  # with the cause of a cut
 Sampler = Callable[[World, Scenario, Order, int], Candidates]
+Drawer = Callable[[World, Scenario, Profile, Camera, int], Iterator[Sample]]
 
 
-def _drawing(draw: Callable[[World, Scenario, Profile, Camera, int], Iterator[Sample]], a_world: int) -> Sampler:
+def _drawing(draw: Drawer, camera: Camera, a_world: int) -> Sampler:
     def samples(world: World, scenario: Scenario, order: Order, wanted: int) -> Candidates:
-        camera = order.profile.rig(order.pilot.camera if order.pilot else None).camera
         for labels, frame in draw(world, scenario, order.profile, camera, min(a_world, wanted)):
             yield labels, frame.view, None
 

@@ -28,7 +28,7 @@ class Style(NamedTuple):
     corner_radius_m: float  # the widest that a corner without a junction gets
     pavement_share: float  # of the maps that have kerbs and pavements
     limit_kmh: int
-    old: bool = False  # its junctions lie on bends, lines end well before them, and turns across the traffic are tight
+    old: bool = False  # junctions lie on bends, lines end well before them, and turns across the traffic are tight
 
 
 GRIDS = {
@@ -235,7 +235,7 @@ def _connect(
     centre: complex,
     arms: list[Arm],
     radius_m: float,
-    tight: bool,
+    old: bool,
     cut: CrossSection,
     rng: random.Random,
 ) -> None:
@@ -250,7 +250,10 @@ def _connect(
         turns = junction is not None and abs(_turn(a, b)) > 0.5
         tangent_m = radius_m * max(abs(math.tan(_turn(a, b) / 2)), 0.6)
         corners = [centre + a.outward * a.setback_m, centre, centre + b.outward * b.setback_m]
-        _plan_view(road, corners, min(tangent_m / a.setback_m, 1.0))
+        if old and len(arms) == 3 and not turns and rng.random() < 0.6:
+            _plan_view(road, _bulging(*corners, rng), 1.0)
+        else:
+            _plan_view(road, corners, min(tangent_m / a.setback_m, 1.0))
         outer_sides = (-1,) * (j == i + 1) + (1,) * (j - i == len(arms) - 1)
         _cross_section(road, cut, outer_sides, painted=junction is None or (priority and not turns))
         priority &= turns
@@ -259,7 +262,7 @@ def _connect(
             inside = 1 if _turn(a, b) > 0 else -1
             lanes = [inside * (innermost + cut.lanes - 1), -inside * innermost]
         ways = [(road, lanes)]
-        if turns and tight:
+        if turns and old:
             across = add(root, "road", id=len(root), junction=road.get("junction"))
             tight_m = tangent_m * min(rng.uniform(5.0, 6.5) / radius_m, 1.0)
             _plan_view(across, corners, min(tight_m / a.setback_m, 1.0))
@@ -268,6 +271,13 @@ def _connect(
         for (way, own), (arm, at_end) in product(ways, ((a, False), (b, True))):
             flip = 1 if arm.at_end != at_end else -1
             join(way, at_end, arm.road, arm.at_end, {lane: lane * flip for lane in own}, junction)
+
+
+def _bulging(start: complex, centre: complex, end: complex, rng: random.Random) -> list[complex]:
+    """Corners of a road that swerves on its way through a junction, so that only its far edge shows the lane."""
+    most_m = min(abs(start - centre) ** 2 / 60, 3.0)
+    apex = centre + 1j * _unit(end - start) * rng.choice((-1, 1)) * rng.uniform(0.3, 1) * most_m
+    return [start, start + 0.3 * (centre - start), apex, end + 0.3 * (centre - end), end]
 
 
 def _road_paint(road: Element, s: float, half_m: float, rng: random.Random) -> None:

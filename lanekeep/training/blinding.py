@@ -25,5 +25,6 @@ def blinded(frame: Pixels, rng: np.random.Generator) -> Pixels:
             0, rng.uniform(3, 70), (*np.array([height, width]) // rng.choice([1, 1, 3, 8]), rng.choice([1, 3]))
         )
         image = np.atleast_3d(cv2.resize(specks, (width, height))) + rng.uniform(20, 200) * rng.uniform(0.7, 1.2, 3)
-    grain = rng.standard_normal((height, width, 1), np.float32) * rng.uniform(0, 7) * rng.integers(2)
+    # A sensor turns its gain up in the dark, and its noise is then in colour.
+    grain = rng.standard_normal((height, width, rng.choice([1, 3])), np.float32) * max(rng.uniform(-4, 10), 0)
     return (image + grain).clip(0, 255).astype(np.uint8)

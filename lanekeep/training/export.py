@@ -13,7 +13,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 
-from lanekeep.driving.geometry import Car, Pixels
+from lanekeep.driving.geometry import Pixels
 from lanekeep.driving.model import FEATURE_MAP, HEADS, INPUT, LOST, METADATA_KEY, ModelInfo
 from lanekeep.driving.pilot import Pilot, find_model
 from lanekeep.errors import LanekeepError
@@ -28,12 +28,9 @@ INT8_TOLERANCE = 0.006  # of full lock, on average
 MAX_WEIGHT = 63
 
 
-def output_units(car: Car) -> np.ndarray[Any, Any]:
-    return np.repeat([car.max_curvature, car.cruise_mps], len(HEADS)).astype(np.float32)
-
-
 def _units(info: ModelInfo) -> np.ndarray[Any, Any]:
-    return np.append(output_units(info.rig.car), [1] * (LOST in info.outputs)).astype(np.float32)
+    tops = np.repeat([info.rig.car.max_curvature, info.rig.car.cruise_mps], len(HEADS))
+    return np.append(tops, [1] * (LOST in info.outputs)).astype(np.float32)
 
 
 @torch.no_grad()

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from lanekeep.errors import LanekeepError
+from lanekeep.process import keep_freed_memory
 from lanekeep.training.machine import Team
 from lanekeep.training.network import for_each_head, normalised
 from lanekeep.training.optimiser import optimisers
@@ -60,8 +61,7 @@ class Fit:
         self.epochs: list[Epoch] = []
         self._best: dict[str, Any] = {}
         torch.backends.cudnn.deterministic = True
-        # Once it has freed a block this large, glibc keeps a step's buffers rather than handing their pages back.
-        np.empty(30 * 2**20, np.uint8)
+        keep_freed_memory()
 
     @property
     def step(self) -> int:
