@@ -1,5 +1,5 @@
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from typing import TypeVar
@@ -17,3 +17,12 @@ def in_parallel(work: Callable[[T, Event], U], jobs: Sequence[T]) -> list[U]:
             return list(pool.map(lambda job: work(job, cancelled), jobs))
         finally:
             cancelled.set()
+
+
+def ahead(work: Callable[[T], U], jobs: Sequence[T]) -> Iterator[U]:
+    """The results in order. One other thread works on the next job while the caller uses a result."""
+    with ThreadPoolExecutor(1) as pool:
+        futures = [pool.submit(work, job) for job in jobs[:1]]
+        for number in range(len(jobs)):
+            futures += [pool.submit(work, job) for job in jobs[number + 1 : number + 2]]
+            yield futures.pop(0).result()

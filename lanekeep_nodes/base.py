@@ -1,5 +1,6 @@
 """What every node has: checked and described parameters, topics from one table, and a status."""
 
+from array import array
 from collections import Counter
 from collections.abc import Callable
 from importlib import import_module
@@ -98,7 +99,17 @@ class LanekeepNode(Node, Generic[P]):  # type: ignore[misc]
         return checked
 
     def record_publisher(self, topic: Topic) -> Callable[[int, R], None]:
-        return self.value_publisher(topic, record_message)
+        message = None
+
+        def refilled(stamp_ns: int, record: R) -> Any:
+            """Making a message costs more than sending it."""
+            nonlocal message
+            message = message or record_message(stamp_ns, record)
+            message.header.stamp.sec, message.header.stamp.nanosec = divmod(stamp_ns, 10**9)
+            message.position[:] = array("d", record)
+            return message
+
+        return self.value_publisher(topic, refilled)
 
     def value_publisher(self, topic: Topic, to_message: Callable[[int, T], Any]) -> Callable[[int, T], None]:
         """Listeners in this process get the value first, so a command does not wait for the reports of its making."""

@@ -72,6 +72,7 @@ class RecorderParameters(RecorderSettings):
     bag: str = Field("", description="Record from the start, into this new folder")
     folder: str = Field("bags", description="Where a recording goes that the service starts, if no bag is named")
     image: CameraTopic = CameraTopic()
+    wait_for_frame: bool = Field(False, description="With a bag, be ready only once a frame has come")
     session: str = Field("{}", description="JSON that is stored in each bag: the run's options and profile")
 
 

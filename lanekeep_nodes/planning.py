@@ -66,6 +66,8 @@ class Plan:
         told |= {key: Path(told[key]).name for key in ("map", "town", "model", "camera", "method") if key in told}
         settings = profile.model_dump(exclude={"capture": {"source"}})
         session = json.dumps({"lanekeep": __version__, "options": told, "profile": settings})
+        # A camera outside the graph cannot say whether it has found its readers, so they wait for a frame.
+        early = has_route and image.topic != IMAGE.name
         nodes: dict[str, Settings] = {
             "arbiter": p.ArbiterParameters(
                 **dict(profile.arbiter),
@@ -79,7 +81,7 @@ class Plan:
             ),
             "guard": p.GuardParameters(**dict(profile.guard), lockstep=lockstep, car=car),
             "recorder": p.RecorderParameters(
-                **dict(profile.recorder), bag=options.record, image=image, session=session
+                **dict(profile.recorder), bag=options.record, image=image, wait_for_frame=early, session=session
             ),
         }
         if has_route:
@@ -101,7 +103,7 @@ class Plan:
         elif self._expert == "browser":
             raise LanekeepError("the expert browser needs the dashboard")
         if self.pilot:
-            model, early = str(find_model(self.pilot.name)), has_route and image.topic != IMAGE.name
+            model = str(find_model(self.pilot.name))
             nodes["preprocess"] = p.PreprocessParameters(
                 model=model, wait_for_rig=True, wait_for_frame=early, image=image
             )

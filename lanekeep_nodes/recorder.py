@@ -46,6 +46,7 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
         self._enders: list[Callable[[], object]] = []
         self._latched: dict[Topic, bytes] = {}
         self._newest_ns = self._heard = 0
+        self._has_frame = False
         self._car, self._turns = Car(), [0, 0]  # left and right
         self._publish = self.record_publisher(topics.RECORDING)
         for topic in topics.RECORDED:
@@ -59,7 +60,8 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
             self._start(Path(self.settings.bag))
 
     def ready(self) -> bool:
-        return topics.RIG in self._latched
+        waits = self.settings.wait_for_frame and self._path and not self._has_frame
+        return topics.RIG in self._latched and not waits
 
     def figures(self) -> dict[str, Any]:
         status = self._status()
@@ -120,9 +122,10 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
 
     def _on_message(self, topic: Topic, cdr: bytes) -> None:
         self._heard += 1
+        self._has_frame |= topic == self._image
         stamp_ns = _stamp_ns(cdr)
         # The bag is made with the first frame, so a run that is refused at its start leaves none behind.
-        if self._bag is None and self._path and self.ready():
+        if self._bag is None and self._path and topics.RIG in self._latched:
             session = json.loads(self.settings.session) | {"format": topics.BAG_FORMAT, "image_topic": self._image.name}
             self._bag = BackgroundBag(
                 self._path, self.get_namespace(), self._image, json.dumps(session), stamp_ns, self.settings

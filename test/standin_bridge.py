@@ -139,10 +139,11 @@ class Lens:
         rgb = self._renderer.render(vehicle.pose, look, 0.0, vehicle.z)
         self._image.data = array("B", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA).tobytes())
 
-    def publish(self, header):
+    def publish(self, header, image):
         self._info.header = self._image.header = header
         self._infos.publish(self._info)
-        self._images.publish(self._image)
+        if image:
+            self._images.publish(self._image)
 
 
 class Bridge:
@@ -264,7 +265,7 @@ class Bridge:
         if self._once("invade"):
             self._invasions.publish(carla.CarlaLaneInvasionEvent(header=header(), crossed_lane_markings=[3]))
         for lens in [] if "blind" in self._words else self._lenses:
-            lens.publish(header(-1))
+            lens.publish(header(-1), image="no images" not in self._words)
         now = {"speed": vehicle.speed, "throttle": control.throttle, "brake": control.brake, "climb": vehicle.climb}
         self._state.publish(String(data=json.dumps(self._seen | now | {"override": self._override})))
 

@@ -111,6 +111,16 @@ def test_a_sweep_collects_and_scores_in_carla_and_says_who_learnt_elsewhere(obse
     assert [(result["frames"] > 40, "collisions" in result["scores"][0]) for result in results] == [(True, True)] * 2
 
 
+def test_a_recording_without_a_model_waits_for_images_that_dds_brings_late(observer):
+    recording = "--model", "none", "--mode", "expert", "--fast", "--seconds", 5, "--record", "bag"
+    with bridge(observer, "--do", "no images") as server, started(*DRIVE, *recording) as drive:
+        observer.until(lambda: server["commands"] > 400 or drive.poll() is not None)
+        server.do("no images")
+        assert drive.wait(60) == 0
+    lanekeep("convert", "bag", "-o", "data")
+    assert len(Dataset.open("data")) > 60
+
+
 def test_the_semantic_camera_gives_a_dataset_in_the_palettes_own_colours(observer):
     Path("car.yaml").write_text("camera: {sensor: segmentation}")
     choice = "--model", "none", "--mode", "expert", "--vehicle", "car.yaml"
@@ -224,6 +234,11 @@ def test_another_town_and_another_client_are_named(observer):
 def test_the_doctor_names_what_is_wrong_with_a_bridge(observer, options, finding):
     with bridge(observer, *options, objects=None):
         assert finding in failure("doctor", "carla")
+
+
+def test_a_drive_whose_images_never_come_names_the_cause(observer):
+    with bridge(observer, "--best-effort", "--free-running"):
+        assert "QoS mismatch: /carla/hero/rgb_front/image" in failure(*DRIVE)
 
 
 def test_the_doctor_passes_a_whole_bridge_and_misses_an_absent_one(observer):

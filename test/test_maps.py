@@ -10,7 +10,7 @@ from roads import LANE_M, one_road, world_of
 from lanekeep.driving.geometry import Pose
 from lanekeep.driving.profile import Profile
 from lanekeep.errors import LanekeepError
-from lanekeep.evaluation.closed_loop import evaluate
+from lanekeep.evaluation.closed_loop import examine
 from lanekeep.evaluation.scenario import Scenario
 from lanekeep.sim.generate import STYLES, generate_opendrive
 from lanekeep.sim.maps import map_source
@@ -132,7 +132,7 @@ def test_the_seed_decides_a_generated_map():
 @settings(max_examples=12)
 @given(st.sampled_from(list(STYLES)), st.integers(0, 10**6), st.sampled_from(["right", "left"]))
 def test_the_expert_drives_any_generated_map_cleanly(style, seed, side):
-    score = evaluate(None, Scenario(map=style, seed=seed, side=side, km=0.6), Profile())
+    score = examine(None, Scenario(map=style, seed=seed, side=side, km=0.6), Profile()).score
     assert score["completed"]
     assert (score["kerb_contacts"], score["interventions"]) == (0, 0)
     assert score["offset_abs_mean_m"] < 0.06

@@ -18,7 +18,7 @@ from lanekeep.driving.follower import TapeFollower
 from lanekeep.driving.human import Gamepad, GamepadSettings
 from lanekeep.driving.profile import load_profile
 from lanekeep.driving.records import NO_COMMAND, Command, Guidance, Moment, Verdict
-from lanekeep.evaluation.closed_loop import evaluate
+from lanekeep.evaluation.closed_loop import examine
 from lanekeep.evaluation.episode import Episode
 from lanekeep.evaluation.metrics import summarise
 from lanekeep.evaluation.scenario import Scenario
@@ -77,7 +77,7 @@ def test_the_tape_follower_laps_without_training(seed):
 
 
 def test_the_shipped_model_keeps_to_tracks_that_it_never_saw():
-    score = evaluate(Pilot.load("picar", TAPE.car), Scenario(map="tape", seed=100, km=0.08), TAPE)
+    score = examine(Pilot.load("picar", TAPE.car), Scenario(map="tape", seed=100, km=0.08), TAPE).score
     assert (score["completed"], score["fast_enough"], score["departures"]) == (True, True, 0)
 
 
@@ -111,5 +111,5 @@ def test_short_corrections_teach_a_model_with_the_cars_window_and_nothing_with_t
         writer.end_source("corrections")
     assert np.ptp(Dataset.open("data").curvature) > TAPE.car.max_curvature
     train([Dataset.open("data")], Path("taught.onnx"), load_recipe("picar").changed(epochs=15, batch=32))
-    score = evaluate(Pilot.load("taught.onnx", TAPE.car), Scenario(map="tape:50", seed=2), TAPE)
+    score = examine(Pilot.load("taught.onnx", TAPE.car), Scenario(map="tape:50", seed=2), TAPE).score
     assert (score["completed"], score["departures"]) == (True, 0)

@@ -7,7 +7,7 @@ from roads import LANE_M, one_road, world_of
 from lanekeep.driving.geometry import Car, Pose
 from lanekeep.driving.profile import Profile
 from lanekeep.driving.records import Reason
-from lanekeep.evaluation.closed_loop import evaluate
+from lanekeep.evaluation.closed_loop import examine
 from lanekeep.evaluation.metrics import summarise
 from lanekeep.evaluation.scenario import Scenario, Start
 from lanekeep.evaluation.trial import Trial
@@ -84,7 +84,7 @@ def test_a_car_that_stands_still_ends_the_run_unless_its_operator_holds_it(reaso
 @pytest.mark.parametrize(("route", "shape"), [("outer", "left"), ("outer-clockwise", "right")])
 def test_turns_are_scored_apart(tmp_path, route, shape):
     (tmp_path / "ring.xodr").write_text(one_road(math.tau * 40, '<arc curvature="0.025"/>', loop=True))
-    score = evaluate(None, Scenario(map="ring.xodr", route=route, laps=2), Profile())
+    score = examine(None, Scenario(map="ring.xodr", route=route, laps=2), Profile()).score
     radius = 40 + LANE_M / 2 * (1 if shape == "left" else -1)
     assert score[shape]["km"] == score["km"] == pytest.approx(2 * math.tau * radius / 1000, rel=0.01)
     assert score["speed_share"] == pytest.approx(1, abs=0.02)  # the expert's own speed is the yardstick
@@ -109,5 +109,5 @@ def test_kerb_contacts_in_sharp_turns_are_counted_apart():
 
 def test_a_road_with_an_end_is_driven_again_until_the_distance_is_done(tmp_path):
     (tmp_path / "short.xodr").write_text(one_road(150.0))
-    score = evaluate(None, Scenario(map="short.xodr", km=0.5), Profile())
+    score = examine(None, Scenario(map="short.xodr", km=0.5), Profile()).score
     assert (score["km"], score["departures"], score["completed"]) == (pytest.approx(0.5, abs=0.005), 0, True)

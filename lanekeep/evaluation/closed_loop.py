@@ -120,9 +120,3 @@ def examine(
         tallies[number].update(tally)
     each = [{"condition": one.words, **summarise(tally)} for one, tally in zip(conditions, tallies, strict=True)]
     return Result(summarise(total) | ({"conditions": each} if len(each) > 1 else {}), [entry for _, entry in done])
-
-
-def evaluate(
-    pilot: Pilot | None, scenario: Scenario, profile: Profile, advance: Advance = lambda _: None, starts: int = 1
-) -> dict[str, Any]:
-    return examine(pilot, scenario, profile, advance, starts).score

@@ -84,7 +84,8 @@ class Scorer:
         self.tally[shape, "any_offset"] += abs(offset_m) * step_m
         self.tally[shape, "expert_s"] += 2 * step_m / max(before_mps + self._expert_mps, 1e-9)
 
-    def position(self, pose: Pose, station_m: float, offset_m: float, step_m: float, step_s: float) -> None:
+    def position(self, pose: Pose, station_m: float, offset_m: float, step_m: float, step_s: float) -> set[str]:
+        """Returns the events that begin here."""
         route, car = self._route, self._car
         in_lane, over_divider, off_road = True, False, False
         for forward_m in (0.0, car.wheelbase_m):
@@ -119,9 +120,9 @@ class Scorer:
         sharp = bool(self._sharp[route.index(station_m)])
         states |= {"sharp_turns": sharp, "kerb_contacts_in_sharp_turns": sharp and off_road}
         ongoing = {event for event, holds in states.items() if holds}
-        for event in ongoing - self._ongoing:
-            tally[shape, event] += 1
-        self._ongoing = ongoing
+        begun, self._ongoing = ongoing - self._ongoing, ongoing
+        tally.update((shape, event) for event in begun)
+        return begun
 
 
 def summarise(tally: Tally) -> dict[str, Any]:

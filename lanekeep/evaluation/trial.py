@@ -10,7 +10,7 @@ from lanekeep.driving.records import Progress, Reason
 from lanekeep.driving.route import Route
 from lanekeep.errors import LanekeepError
 from lanekeep.evaluation.logbook import Logbook
-from lanekeep.evaluation.metrics import GOAL, SHAPES, Scorer
+from lanekeep.evaluation.metrics import GOAL, Scorer
 from lanekeep.evaluation.scenario import Scenario
 from lanekeep.sim.routing import RUN_OUT_M
 from lanekeep.sim.world import ROAD_DEPARTURE_M, World
@@ -82,15 +82,13 @@ class Trial:
         if reason is Reason.LOST and self._reason is not reason:
             self.scorer.tally["run", "lost_stops"] += 1
             self._note("Stopped as lost")
-        self._reason, departures = reason, self._departures()
+        self._reason = reason
         self.scorer.travel(station_m, offset_m, step_m, step_s)
         self.scorer.swing(turn_rad, step_m, step_s)
         self.logbook.position(middle, offset_m, step_m, self.progress.teleports)
         if self._recovery_m > 0:
             self._recover(step_m)
-        else:
-            self.scorer.position(pose, station_m, offset_m, step_m, step_s)
-        if self._departures() > departures:
+        elif "departures" in self.scorer.position(pose, station_m, offset_m, step_m, step_s):
             self._note(f"Departed to the {'left' if offset_m > 0 else 'right'}")
 
         recovery_trial, road_offset_m = self._recovery_trial, abs(offset_m) / self._scale
@@ -140,9 +138,6 @@ class Trial:
         elif self._recovery_m <= 0:
             self.scorer.tally["run", "returns"] += 1
             self.scorer.sample("recovery", self._outside_s)
-
-    def _departures(self) -> int:
-        return sum(self.scorer.tally[shape, "departures"] for shape in SHAPES)
 
     def _note(self, what: str) -> None:
         where = self.scorer.where(self.progress.station_m)

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from lanekeep.errors import LanekeepError
+from lanekeep.parallel import ahead
 from lanekeep.process import keep_freed_memory
 from lanekeep.training.machine import Team
 from lanekeep.training.network import for_each_head, normalised
@@ -105,12 +106,14 @@ class Fit:
         self.network.train()
         total, seen = torch.zeros(1, device=team.device), torch.zeros(2, len(self._training))
         batches = np.array_split(order, self._per_epoch)[: self.steps - self.step]
-        for step, batch in enumerate(batches, self.step):
+        shares = [batch[team.rank :: team.size] for batch in batches]
+        augmented = ahead(lambda own: self._samples.batch(frames[own], rng) if len(own) else None, shares)
+        for step, (batch, own, samples) in enumerate(zip(batches, shares, augmented, strict=True), self.step):
             for optimiser in self._optimisers:
                 optimiser.param_groups[0]["lr"] = self._rate(step)
                 optimiser.zero_grad(set_to_none=team.size == 1)
-            if len(own := batch[team.rank :: team.size]):
-                steer, speed, lost, lock = self._losses(self._samples.batch(frames[own], rng), self._measure)
+            if samples:
+                steer, speed, lost, lock = self._losses(samples, self._measure)
                 others = recipe.speed_weight * speed + LOST_WEIGHT * lost
                 loss = (steer * (1 + recipe.turn_weight * lock) + others).sum() / len(batch)
                 loss.backward()

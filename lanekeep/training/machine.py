@@ -64,8 +64,12 @@ def team() -> Iterator[Team]:
     several = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "MASTER_ADDR" in os.environ
     if several:  # gloo takes CPUs and GPUs alike, and this network's gradients are too few to need NCCL
         distributed.init_process_group("gloo")
+    threads = torch.get_num_threads()
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(max(threads - 1, 1))  # one core augments the next batch
     try:
         yield Team()
     finally:
+        torch.set_num_threads(threads)
         if several:
             distributed.destroy_process_group()

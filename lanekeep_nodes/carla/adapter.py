@@ -184,9 +184,10 @@ class CarlaNode(RefereeNode[CarlaParameters]):
         if abs(stamp_ns - self._odometry_ns) > SAME_TICK_NS or stamp_ns == self._judged_ns:
             return
         step_s = (stamp_ns - self._judged_ns) / 1e9 if 0 < stamp_ns - self._judged_ns < 10**9 else self._step_s
-        self._judged_ns, self._heard_s = stamp_ns, time.monotonic()
-        if session is None or not self._begun:
+        self._judged_ns = stamp_ns
+        if session is None or not self._begun:  # the graph may be waiting for images that cannot come
             return
+        self._heard_s = time.monotonic()
         pose = Pose.from_ros(self._odometry.pose.pose).moved(self._chassis.rear_axle_m)
         speed_mps, yaw_rate_rps = self._speed_mps, self._odometry.twist.twist.angular.z
         if self._driving:
