@@ -1,5 +1,6 @@
 """Teach a car to keep its lane from one camera."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["Dataset", "LanekeepError", "Pilot"]
+
+# ONNX Runtime reads this as it loads. Without it, it keeps an id of the machine and reports its use to Microsoft.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that `lanekeep --help` loads neither NumPy nor ONNX Runtime.
 _HOMES = {"Dataset": "lanekeep.data.dataset", "Pilot": "lanekeep.driving.pilot"}

@@ -57,7 +57,7 @@ def serve(words: list[str], caught: list[int]) -> int:
 
 
 def preload() -> None:
-    """What every process of a graph needs. It starts no thread and no DDS, so a fork may follow."""
+    """What every process of a graph needs. It does not start DDS, so a fork may follow."""
     gc.disable()  # nearly all that loading makes is kept
     # The frames are small, so pools of threads would only cost memory and take cores from the other nodes.
     os.environ.update(OPENCV_FOR_THREADS_NUM="1")

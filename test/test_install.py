@@ -59,6 +59,19 @@ def test_an_installed_copy_drives_with_its_own_model_and_configuration(route, tm
     assert json.loads(Path("score.json").read_text())["in_lane"] == 1
 
 
+def test_a_model_runs_without_onnx_runtimes_telemetry_which_would_leave_an_id_in_the_home_folder(tmp_path):
+    Path("home").mkdir()
+    bare = {name: os.environ[name] for name in ("PYTHONPATH", "LD_LIBRARY_PATH") if name in os.environ}
+    script = "from lanekeep import Pilot; Pilot.load('road').latency_s()"
+    run(
+        sys.executable,
+        "-c",
+        script,
+        env=bare | {"XDG_CACHE_HOME": str(tmp_path / "home"), "HOME": str(tmp_path / "home")},
+    )
+    assert not list(Path("home").iterdir())
+
+
 @pytest.fixture(scope="module")
 def ros2(tmp_path_factory):
     """The start of a `ros2` command line, in a workspace that colcon has built."""
