@@ -8,8 +8,10 @@ from pathlib import Path
 
 import lost
 import metadrive_drive
+import numpy as np
 import rig
 
+from lanekeep import Pilot
 from lanekeep.reports.verdict import cell
 
 DATA = Path(sys.argv[1]).resolve()
@@ -49,6 +51,17 @@ def mask():
     circuit("road_mask")
 
 
+def in_float():
+    """The same weights without the rounding to 8 bits."""
+    from lanekeep.training import export, network, recipe
+
+    info = Pilot.load("road").info
+    export.load_weights(weights := network.pilotnet(recipe.Recipe.parse(info.recipe, "")).eval(), "road")
+    probes = np.zeros((1, *info.input_shape), np.uint8)
+    export.export(weights, info.changed(precision="float32"), probes, Path("float.onnx"))
+    circuit("float.onnx")
+
+
 def towns():
     for town in ("Town01", "Town02", "Town04", "Town06"):
         evaluate(f"road --map {town}.xodr --km 50")
@@ -77,7 +90,7 @@ def from_nothing():
         evaluate(f"new/model.onnx --map Town07.xodr --route {route} --laps 2")
 
 
-PARTS = {part.__name__: part for part in (circuit, mask, towns, recovery, tape, from_nothing)}
+PARTS = {part.__name__: part for part in (circuit, mask, in_float, towns, recovery, tape, from_nothing)}
 PARTS |= {"lost": lost.main, "metadrive": metadrive_drive.main}
 rig.enter_scratch()
 for name in sys.argv[2:] or PARTS:

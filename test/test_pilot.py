@@ -59,6 +59,13 @@ def test_it_is_lost_within_half_a_second_and_finds_its_lane_again(pilot, way):
     assert not pilot.step(lane).lost
 
 
+@pytest.mark.parametrize("name", ["road", "picar"])
+def test_the_first_frame_of_a_noisy_sensor_in_the_dark_is_lost(name):
+    pilot = Pilot.load(name)
+    noise = np.random.default_rng(0).poisson(3, (pilot.camera.height, pilot.camera.width, 3)) * 3
+    assert pilot.step(noise.astype(np.uint8)).lost
+
+
 @pytest.mark.parametrize("name", ["road", "road_mask", "picar"])
 def test_a_shipped_model_is_small_and_its_weights_cannot_overflow_on_any_cpu(name):
     onnx = pytest.importorskip("onnx")

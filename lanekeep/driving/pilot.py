@@ -22,8 +22,9 @@ from lanekeep.errors import LanekeepError, one_line
 from lanekeep.files import read_limited, shipped
 
 MAX_MODEL_BYTES = 512 * 2**20
-# Grey levels. Below this spread the input is blank: a covered lens, or darkness.
+# Grey levels. Below this spread the input is blank: a covered lens.
 MIN_CONTRAST = 2.0
+MIN_HIGHLIGHTS = 35.0  # the mean and twice the spread. Below this it is dark, however noisy the sensor
 # The log odds of no lane add up over the frames in a row that doubt. So a plain case stops the car at once, and a
 # single odd frame does not.
 MAX_DOUBT = 8.0
@@ -113,8 +114,14 @@ class Pilot:
             cruising = min(max((speed_mps / learnt_mps - 0.9) / 0.08, 0.0), 1.0)
             speed_mps = max(speed_mps, min(speed_mps + cruising * spare_mps, self._car.bend_speed_mps(curvature)))
         self._doubt = self._doubt + odds[0].item() if odds and odds[0].item() > 0 else 0.0
-        lost = self._doubt > MAX_DOUBT or max(cv2.meanStdDev(prepared[::4])[1].ravel().tolist()) < MIN_CONTRAST
+        lost = self._doubt > MAX_DOUBT or self._shows_nothing(prepared)
         return Command(curvature, max(speed_mps, 0.0), lost or not math.isfinite(curvature + speed_mps))
+
+    def _shows_nothing(self, prepared: Pixels) -> bool:
+        means, spreads = (each.ravel().tolist() for each in cv2.meanStdDev(prepared[::4]))
+        lights = [mean + 2 * spread for mean, spread in zip(means, spreads, strict=True)]
+        highlights = lights[0] if self.info.preprocessing.colour == "yuv" else max(lights)
+        return max(spreads) < MIN_CONTRAST or highlights < MIN_HIGHLIGHTS
 
     def outputs(self, prepared: Pixels) -> list[NDArray[np.float32]]:
         """Curvatures and speeds, each frames x heads, and perhaps the odds of no lane, for prepared frames."""

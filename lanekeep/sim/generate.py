@@ -251,7 +251,7 @@ def _connect(
         tangent_m = radius_m * max(abs(math.tan(_turn(a, b) / 2)), 0.6)
         corners = [centre + a.outward * a.setback_m, centre, centre + b.outward * b.setback_m]
         if old and len(arms) == 3 and not turns and rng.random() < 0.6:
-            _plan_view(road, _bulging(*corners, rng), 1.0)
+            _plan_view(road, _bulging(corners[0], centre, corners[2], rng), 1.0)
         else:
             _plan_view(road, corners, min(tangent_m / a.setback_m, 1.0))
         outer_sides = (-1,) * (j == i + 1) + (1,) * (j - i == len(arms) - 1)
