@@ -12,5 +12,4 @@ augmentation:
   widest: 0.7  # around the PiCar-X's lens, which is the hardest to drive by
   least_coverage: 0.2
 turn_weight: 1.5
-lost_weight: 0.6  # seams and planks look much like tape
 batch: 128

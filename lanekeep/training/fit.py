@@ -20,6 +20,7 @@ from lanekeep.training.samples import Batch, Samples
 from lanekeep.training.selection import Indices, epoch_order
 
 WARM_UP_SHARE = 0.04
+LOST_WEIGHT = 0.1
 MAX_VALIDATION_FRAMES = 4096
 
 
@@ -113,7 +114,7 @@ class Fit:
                 optimiser.zero_grad(set_to_none=team.size == 1)
             if samples:
                 steer, speed, lost, lock = self._losses(samples, self._measure)
-                others = recipe.speed_weight * speed + recipe.lost_weight * lost
+                others = recipe.speed_weight * speed + LOST_WEIGHT * lost
                 loss = (steer * (1 + recipe.turn_weight * lock) + others).sum() / len(batch)
                 loss.backward()
                 total += loss.detach()

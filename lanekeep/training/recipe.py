@@ -133,7 +133,6 @@ class Recipe(Settings):
     int8: bool = Field(True, description="Export in 8 bits, where the activations are relu and that changes little")
     huber_lock: float = Field(0.01, gt=0, description="Errors beyond this share of full lock count linearly")
     speed_weight: float = Field(0.1, ge=0, description="Weight of the speed loss beside the steering loss")
-    lost_weight: float = Field(0.1, ge=0, description="... and of the loss for knowing when it is lost")
     validation_share: float = Field(0.1, ge=0, le=0.5, description="Of the frames, held out")
     final_share: float = _share(0.4, "The last share of the steps also learns from those, unless frames are selected")
     stretch_s: float = Field(10.0, gt=0, description="Frames are held out in stretches of this length")
