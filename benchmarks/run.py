@@ -1,10 +1,12 @@
 """lanekeep beside its peers, in one run: `python benchmarks/run.py [PART...]`. docs/performance.md has the method."""
 
+import io
 import json
 import os
 import sys
 import time
 import timeit
+from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
 
@@ -95,7 +97,7 @@ def closed_loop():
 
 
 def first_command_s():
-    with latency.observing() as observer:
+    with latency.observing() as observer, redirect_stdout(io.StringIO()):
         commands, started_s = observer.listen(topics.APPLIED), time.perf_counter()
         with started("drive", "sim") as drive:
             observer.until(lambda: commands)

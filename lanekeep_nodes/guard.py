@@ -13,6 +13,7 @@ from lanekeep.driving.guard import Guard, Stamped
 from lanekeep.driving.records import Command, Fault, Reason
 from lanekeep.errors import LanekeepError
 from lanekeep_nodes.base import LanekeepNode
+from lanekeep_nodes.messages import raw_stamp_ns
 from lanekeep_nodes.parameters import GuardParameters
 
 TICK_S = 0.02
@@ -27,7 +28,7 @@ class GuardNode(LanekeepNode[GuardParameters]):
         self._frame, self._latencies_s = (-1, 0.0), deque[float](maxlen=9)
         self._reason: Reason | None = None
         self._tell(self._guard.last.reason)
-        self.subscribe(topics.CAMERA_INFO, self._on_frame)
+        self.subscribe(topics.CAMERA_INFO, self._on_frame, raw=True)
         self.subscribe_record(topics.DECISION, Command, self._on_command)
         self.subscribe_record(topics.FAULT, Fault, self._on_fault)
         self.every(TICK_S, lambda: self._send(self._guard.tick(time.monotonic())))
@@ -42,8 +43,8 @@ class GuardNode(LanekeepNode[GuardParameters]):
     def close(self, failed: bool) -> None:
         self._send(self._guard.shut_down(Reason.NODE_FAILED if failed else Reason.SHUTDOWN))
 
-    def _on_frame(self, info: Any) -> None:
-        self._frame = topics.stamp_of(info), time.monotonic()
+    def _on_frame(self, info: bytes) -> None:
+        self._frame = raw_stamp_ns(info), time.monotonic()
         self._send(self._guard.frame(*self._frame))
 
     def _on_command(self, stamp_ns: int, command: Command) -> None:

@@ -1,6 +1,7 @@
 """Between the library's values and standard messages."""
 
 import math
+import struct
 from array import array
 from typing import Any
 
@@ -23,6 +24,12 @@ _CLOUD = np.dtype([("shown", "<f4", 3), ("exact", POINT)])
 
 def time_message(stamp_ns: int) -> Time:
     return Time(sec=stamp_ns // 10**9, nanosec=stamp_ns % 10**9)
+
+
+def raw_stamp_ns(cdr: bytes) -> int:
+    """Of a serialized message that starts with a header."""
+    sec, nanosec = struct.unpack_from("<iI" if cdr[1] & 1 else ">iI", cdr, 4)
+    return int(sec * 10**9 + nanosec)
 
 
 def header(stamp_ns: int, frame_id: str = CAR_FRAME) -> Header:

@@ -1,7 +1,6 @@
 """Records the graph's topics as they were sent, without decoding them."""
 
 import json
-import struct
 import time
 from collections.abc import Callable
 from functools import partial
@@ -23,18 +22,12 @@ from lanekeep.errors import LanekeepError, one_line
 from lanekeep.files import refuse_existing
 from lanekeep_nodes import frames
 from lanekeep_nodes.base import LanekeepNode, image_topic
-from lanekeep_nodes.messages import rig_from
+from lanekeep_nodes.messages import raw_stamp_ns, rig_from
 from lanekeep_nodes.parameters import RecorderParameters
 
 STATUS_S = 0.1
 LOG_S = 5.0
 QUIET_S = 0.15  # at the end, the last messages have come when nothing has for this long
-
-
-def _stamp_ns(cdr: bytes) -> int:
-    """Of a message that starts with a header."""
-    sec, nanosec = struct.unpack_from("<iI" if cdr[1] & 1 else ">iI", cdr, 4)
-    return int(sec * 10**9 + nanosec)
 
 
 class RecorderNode(LanekeepNode[RecorderParameters]):
@@ -123,7 +116,7 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
     def _on_message(self, topic: Topic, cdr: bytes) -> None:
         self._heard += 1
         self._has_frame |= topic == self._image
-        stamp_ns = _stamp_ns(cdr)
+        stamp_ns = raw_stamp_ns(cdr)
         # The bag is made with the first frame, so a run that is refused at its start leaves none behind.
         if self._bag is None and self._path and topics.RIG in self._latched:
             session = json.loads(self.settings.session) | {"format": topics.BAG_FORMAT, "image_topic": self._image.name}
