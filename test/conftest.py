@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 70)
 os.environ.pop("LANEKEEP_NETWORK", None)
 keep_private()
 os.environ["OMP_NUM_THREADS"] = "1"  # another test runs beside this one, often in real time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on its deafness to Ctrl-C
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
