@@ -37,5 +37,11 @@ def choose_profile(beside_large_images: bool) -> None:
 
 def with_profile(name: str) -> dict[str, str]:
     """What gives a process one of our Fast DDS profiles. A profile of the user's own stays in force."""
-    theirs = {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"} & os.environ.keys()
-    return {} if theirs else {"FASTRTPS_DEFAULT_PROFILES_FILE": str(shipped(f"config/dds_{name}.xml"))}
+    from importlib.metadata import distributions
+
+    old, new = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
+    if old in os.environ or new in os.environ:
+        return {}
+    # Jazzy, which has rclpy 7, reads only the old name. Later releases warn about it.
+    renamed = any(int(each.version.partition(".")[0]) > 7 for each in distributions(name="rclpy"))
+    return {new if renamed else old: str(shipped(f"config/dds_{name}.xml"))}

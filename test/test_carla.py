@@ -18,8 +18,9 @@ from lanekeep.data.topics import Topic
 from lanekeep.driving.records import Decision, Phase, Reason, Verdict
 
 pytest.importorskip("rclpy")
-carla_msgs = pytest.importorskip("carla_msgs.msg", reason="`make setup` builds it")
+pytest.importorskip("carla_msgs.msg._carla_status", reason="`make setup` builds it")  # the sources import too
 
+from carla_msgs import msg as carla_msgs
 from sensor_msgs.msg import Joy
 from std_msgs.msg import Bool, String
 

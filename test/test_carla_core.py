@@ -34,7 +34,7 @@ TYPE_HASHES = {
 
 @pytest.mark.parametrize("name", TYPE_HASHES)
 def test_the_tests_messages_are_the_real_ones_on_the_wire(name):
-    package = Path(pytest.importorskip("carla_msgs").__file__)
+    package = Path(pytest.importorskip("carla_msgs.msg._carla_status").__file__)
     described = [prefix / "share" / "carla_msgs" / "msg" / f"{name}.json" for prefix in package.parents]
     if not (file := next(filter(Path.exists, described), None)):
         pytest.skip("this ROS release has no type hashes")
