@@ -13,6 +13,7 @@ def own_mib(pids):
     """Each page that the graph maps, once: what it would take on a machine that ran nothing else."""
     private, shared = 0, {}
     for pid in pids:
+        private += 1024 * rig.memory_mib(pid, "Pss_Anon")  # forks share some of these, with each other only
         for line in Path(f"/proc/{pid}/smaps").read_text().splitlines():
             words = line.split()
             if not words[0].endswith(":"):
@@ -20,7 +21,6 @@ def own_mib(pids):
             elif words[0] == "Rss:":
                 resident = int(words[1])
             elif words[0] == "Anonymous:":
-                private += int(words[1])
                 shared[place] = max(shared.get(place, 0), resident - int(words[1]))
     return (private + sum(shared.values())) / 1024
 
