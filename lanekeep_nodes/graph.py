@@ -39,7 +39,7 @@ class Graph:
     """Plain values, so that the process that starts it need not load what planned it."""
 
     def __init__(self, nodes: "dict[str, Settings]", use_sim_time: bool, frugal: bool = False) -> None:
-        """A `frugal` graph has the recorder's nodes in the driver's process, which saves 45 MiB and a camera reader."""
+        """A `frugal` graph has the recorder's nodes in the driver's process, which saves memory and a camera reader."""
         self.parameters = {name: {"use_sim_time": use_sim_time, **node.model_dump()} for name, node in nodes.items()}
         self.includes: list[Include] = []
         self.network = False
