@@ -45,7 +45,7 @@ setup(
     version=re.findall(r"<version>(.*)</version>", (HERE / "package.xml").read_text())[0],
     description="Teach a car to keep its lane from one camera",
     license="Apache-2.0",
-    python_requires=">=3.10",
+    python_requires=">=3.12",
     packages=find_packages(include=["lanekeep*"]),
     package_data={"": ["py.typed"], "lanekeep.dashboard": ["page.*"]},
     data_files=[

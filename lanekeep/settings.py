@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -11,8 +11,6 @@ from lanekeep.errors import LanekeepError
 from lanekeep.files import read_limited, shipped
 
 MAX_YAML_BYTES = 64 * 1024
-
-S = TypeVar("S", bound="Settings")
 
 
 class Settings(BaseModel):
@@ -40,7 +38,7 @@ class Settings(BaseModel):
         return clean
 
     @classmethod
-    def parse(cls: type[S], data: Any, where: str) -> S:
+    def parse(cls, data: Any, where: str) -> Self:
         """From a mapping or JSON text; `where` starts the error message."""
         try:
             return cls.model_validate_json(data) if isinstance(data, bytes) else cls.model_validate(data)
@@ -55,11 +53,11 @@ class Settings(BaseModel):
             raise LanekeepError(": ".join(filter(None, (where, place, cause)))) from None
 
     @classmethod
-    def load(cls: type[S], path: Path, what: str) -> S:
+    def load(cls, path: Path, what: str) -> Self:
         return cls.parse(read_yaml(path, what), f"{what} {path}")
 
     @classmethod
-    def named(cls: type[S], name: str, what: str) -> S:
+    def named(cls, name: str, what: str) -> Self:
         """A YAML file, or a shipped one by its name."""
         folder, path = shipped(f"config/{what}s"), Path(name)
         if not path.is_file() and (not path.suffix or path.parent == Path(f"config/{what}s")):
@@ -69,17 +67,17 @@ class Settings(BaseModel):
                 raise LanekeepError(f"{what} {name!r} is neither a YAML file nor one of {known}")
         return cls.load(path, what)
 
-    def changed(self: S, **changes: Any) -> S:
+    def changed(self, **changes: Any) -> Self:
         """A validated copy. A change to None leaves that value alone, as an option that was not given."""
         given = {key: value for key, value in changes.items() if value is not None}
         kept = {key: getattr(self, key) for key in self.model_fields_set}
         return self.parse(kept | given, "")
 
-    def differences(self: S, other: S) -> str:
+    def differences(self, other: Self) -> str:
         pairs = ((key, getattr(self, key), getattr(other, key)) for key in type(self).model_fields)
         return ", ".join(f"{key} {theirs} against {ours}" for key, ours, theirs in pairs if ours != theirs)
 
-    def over(self: S, base: S) -> S:
+    def over(self, base: Self) -> Self:
         """These settings where they were given, and `base` for the rest."""
         given = {key: getattr(self, key) for key in self.model_fields_set}
         for key, value in given.items():

@@ -1,13 +1,13 @@
 """Options that several commands share. One that is not given is None, and the library's default holds."""
 
-from enum import Enum
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 
-class VehicleName(str, Enum):
+class VehicleName(StrEnum):
     sim = "sim"
     carla = "carla"
     picar = "picar"

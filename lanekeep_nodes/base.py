@@ -4,7 +4,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
@@ -14,14 +14,11 @@ from std_srvs.srv import Trigger
 
 from lanekeep.data import topics
 from lanekeep.data.topics import Topic, stamp_of
-from lanekeep.driving.records import R, from_named
+from lanekeep.driving.records import Record, from_named
 from lanekeep.errors import LanekeepError
 from lanekeep.settings import Settings
 from lanekeep_nodes.messages import record_message
 from lanekeep_nodes.parameters import CameraTopic, flattened, nested
-
-P = TypeVar("P", bound=Settings)
-T = TypeVar("T")
 
 DEPTH = 10
 _DIRECT: dict[Topic, list[Callable[..., None]]] = {}  # what this process publishes, and who in it listens
@@ -46,7 +43,7 @@ def qos(topic: Topic, depth: int, reliable: bool = True) -> QoSProfile:
     )
 
 
-class LanekeepNode(Node, Generic[P]):  # type: ignore[misc]
+class LanekeepNode[P: Settings](Node):  # type: ignore[misc]
     def __init__(self, name: str, kind: type[P]) -> None:
         super().__init__(name, namespace="lanekeep")
         # rclpy ignores a misspelt parameter in silence, so all that were given are checked here.
@@ -98,10 +95,10 @@ class LanekeepNode(Node, Generic[P]):  # type: ignore[misc]
 
         return checked
 
-    def record_publisher(self, topic: Topic) -> Callable[[int, R], None]:
+    def record_publisher(self, topic: Topic) -> Callable[[int, Record], None]:
         message = None
 
-        def refilled(stamp_ns: int, record: R) -> Any:
+        def refilled(stamp_ns: int, record: Record) -> Any:
             """Making a message costs more than sending it."""
             nonlocal message
             message = message or record_message(stamp_ns, record)
@@ -111,7 +108,7 @@ class LanekeepNode(Node, Generic[P]):  # type: ignore[misc]
 
         return self.value_publisher(topic, refilled)
 
-    def value_publisher(self, topic: Topic, to_message: Callable[[int, T], Any]) -> Callable[[int, T], None]:
+    def value_publisher[T](self, topic: Topic, to_message: Callable[[int, T], Any]) -> Callable[[int, T], None]:
         """Listeners in this process get the value first, so a command does not wait for the reports of its making."""
         publisher, listeners = self.publisher(topic), _DIRECT.setdefault(topic, [])
 
@@ -129,7 +126,7 @@ class LanekeepNode(Node, Generic[P]):  # type: ignore[misc]
             _DIRECT[topic].append(self.skipping_bad(topic.name, callback))
         return topic in _DIRECT
 
-    def subscribe_record(
+    def subscribe_record[R: Record](
         self, topic: Topic, kind: type[R], callback: Callable[[int, R], None], depth: int = DEPTH, reliable: bool = True
     ) -> Any:
         def unpack(message: Any) -> None:

@@ -14,7 +14,7 @@ from std_msgs.msg import Header, String
 
 from lanekeep.driving.geometry import Camera, Pixels, Pose
 from lanekeep.driving.profile import Rig
-from lanekeep.driving.records import R
+from lanekeep.driving.records import Record
 from lanekeep.driving.route import POINT, Route
 
 MAP_FRAME, CAR_FRAME, CAMERA_FRAME = "map", "base_link", "camera_optical"
@@ -43,7 +43,7 @@ def _bytes(values: np.ndarray[Any, Any]) -> "array[int]":
     return data
 
 
-def record_message(stamp_ns: int, record: R) -> JointState:
+def record_message(stamp_ns: int, record: Record) -> JointState:
     return JointState(header=header(stamp_ns), name=list(record._fields), position=array("d", record))
 
 

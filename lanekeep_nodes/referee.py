@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from std_msgs.msg import String
 
@@ -17,13 +17,11 @@ from lanekeep_nodes.base import LanekeepNode
 from lanekeep_nodes.messages import camera_info_message, odometry_message, route_message, time_message
 from lanekeep_nodes.parameters import RefereeParameters
 
-P = TypeVar("P", bound=RefereeParameters)
-
 # In lockstep nothing else would keep the vehicle from outrunning the recorder's queues.
 MAX_UNRECORDED_NS = 5 * 10**9
 
 
-class RefereeNode(LanekeepNode[P]):
+class RefereeNode[P: RefereeParameters](LanekeepNode[P]):
     def __init__(self, name: str, kind: type[P]) -> None:
         super().__init__(name, kind)
         self._recorded_ns = 0

@@ -101,7 +101,7 @@ class TapeFollower:
         tilted = (camera.changed(pitch_deg=float(np.clip(camera.pitch_deg + by, -45, 89))) for by in TILTS_DEG)
         self._floors = [_Floor(each, settings.contrast) for each in tilted]
         self._colour = None if settings.colour == "auto" else _lab(np.array([[COLOURS[settings.colour]]], np.uint8))
-        self._hue: Shares | None = None
+        self._hue: NDArray[np.floating] | None = None
         self._tilt_scores, self._frames = np.zeros(len(TILTS_DEG)), 0
 
         ahead_m, left_m, _ = np.stack([_along(run_m) for run_m in ALONG_M], axis=1)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cache
-from typing import Any, Literal, NamedTuple, TypeVar, get_type_hints
+from typing import Any, Literal, NamedTuple, get_type_hints
 
 from lanekeep.driving.geometry import Pose
 from lanekeep.errors import LanekeepError
@@ -131,13 +131,13 @@ class Moment(NamedTuple):
     speed_mps: float = math.nan
 
 
-R = TypeVar("R", Command, Progress, Guidance, Decision, Verdict, Fault, Recording, Discard)
+type Record = Command | Progress | Guidance | Decision | Verdict | Fault | Recording | Discard
 
 
 _field_types: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 
 
-def from_named(kind: type[R], names: Sequence[str], values: Sequence[float]) -> R:
+def from_named[R: Record](kind: type[R], names: Sequence[str], values: Sequence[float]) -> R:
     """Values are found by name, so that a sender may add some, or leave out those with a default."""
     types = _field_types(kind)
     try:

@@ -113,7 +113,7 @@ def _poles(side: _Roadside, spots: NDArray[np.intp], rng: np.random.Generator) -
     height_m = np.where(signed, 2.4, rng.uniform(5, 9, len(xy)))
     yield polygons(_post(0.012 * height_m + 0.02, height_m), Material.POLE, z, xy, sprite=True)
     disc = _ring(MAX_CORNERS) * 0.38
-    corners = np.tile(lifted(disc * (1, 0), disc[:, 1] + 2.4), (signed.sum(), 1, 1))
+    corners = np.tile(lifted(disc * (1, 0), disc[:, 1] + 2.4), (int(signed.sum()), 1, 1))
     colours = rng.choice([(1.9, 0.2, 0.2), (2.0, 2.0, 2.0), (2.0, 1.6, 0.2), (0.2, 0.5, 1.6)], signed.sum())
     yield polygons(corners, Material.POLE, z[signed], xy[signed], colours, sprite=True)
 

@@ -82,7 +82,7 @@ class TapeWorld:
         rng = np.random.default_rng([self._seed, 4])
         along = np.roll(self.centre, -1, axis=0) - np.roll(self.centre, 1, axis=0)
         left = along[:, ::-1] * (-1, 1) / np.hypot(*along.T)[:, None]
-        piece_m, gaps = rng.choice([0.06, 0.15, 0.28]), rng.choice([0.0, 0.0, 0.06])
+        piece_m, gaps = float(rng.choice([0.06, 0.15, 0.28])), float(rng.choice([0.0, 0.0, 0.06]))
         lines = [self.centre + sign * left * (self.lane_m + self._tape_m) / 2 for sign in (1, -1)]
         return np.concatenate([*(self._strips(line, piece_m, gaps, rng) for line in lines), room(self.centre, rng)])
 

@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lanekeep.data import topics
 from lanekeep.driving.records import Fault, Reason, Verdict
@@ -10,14 +10,12 @@ from lanekeep.files import write_json
 from lanekeep_nodes.base import LanekeepNode
 from lanekeep_nodes.parameters import RealCarParameters
 
-P = TypeVar("P", bound=RealCarParameters)
-
 TICK_S = 0.02
 COMMAND_LASTS_S = 0.25  # it stops the car if the guard itself has gone
 UNMEASURED = ("km", "offset_mean_m", "offset_abs_mean_m", "in_lane", "divider_crossings", "kerb_contacts")
 
 
-class RealCarNode(LanekeepNode[P]):
+class RealCarNode[P: RealCarParameters](LanekeepNode[P]):
     def __init__(self, name: str, kind: type[P]) -> None:
         super().__init__(name, kind)
         self.verdict = Verdict(0.0, 0.0, Reason.DISARMED)
