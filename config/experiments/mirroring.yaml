@@ -1,5 +1,5 @@
 question: Does blind mirroring cost the car its side of the road?
-scoring: {maps: ["country:3", "town:2"], km: 1.5, returns: 5}
+scoring: {maps: [country, town], km: 1.5, returns: 5}
 base:
   rounds: 1
   frames: 4000

@@ -20,6 +20,7 @@ from lanekeep.evaluation.episode import Episode
 from lanekeep.evaluation.logbook import Result
 from lanekeep.evaluation.metrics import Tally, summarise
 from lanekeep.evaluation.scenario import Scenario
+from lanekeep.evaluation.seeds import leg_seed
 from lanekeep.parallel import THREADS, in_parallel
 from lanekeep.sim.maps import world_source
 from lanekeep.sim.world import World
@@ -71,13 +72,14 @@ def _legs(scenario: Scenario, world: World, starts: int) -> list[Scenario]:
         lap_m = world.course(scenario.route, scenario.side, scenario.seed).lap_m
         return [scenario.start_number(number, starts, lap_m) for number in range(starts)]
     if not scenario.km:
-        return [scenario.changed(seed=scenario.seed + lap, laps=1) for lap in range(scenario.laps)]
+        return [scenario.changed(seed=leg_seed(scenario.seed, lap), laps=1) for lap in range(scenario.laps)]
     leg_km = LEG_KM * world.scale**2
     if scenario.route != "random":  # whole laps, so that every part of the circuit counts alike
         leg_km = world.course(scenario.route, scenario.side, scenario.seed).lap_m / 1000
     count = math.ceil(scenario.km / leg_km - 1e-9)
     return [
-        scenario.changed(seed=scenario.seed + leg, km=min(leg_km, scenario.km - leg * leg_km)) for leg in range(count)
+        scenario.changed(seed=leg_seed(scenario.seed, leg), km=min(leg_km, scenario.km - leg * leg_km))
+        for leg in range(count)
     ]
 
 

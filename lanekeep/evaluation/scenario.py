@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from lanekeep.evaluation.seeds import leg_seed
 from lanekeep.settings import Settings
 
 
@@ -35,4 +36,4 @@ class Scenario(Settings):
     def start_number(self, number: int, of: int, lap_m: float) -> "Scenario":
         """A circuit is the same for every seed, so its starts are spread around it."""
         station_m = self.start.station_m + lap_m * number / of * (self.route != "random")
-        return self.changed(seed=self.seed + number, start=self.start.changed(station_m=station_m))
+        return self.changed(seed=leg_seed(self.seed, number), start=self.start.changed(station_m=station_m))

@@ -1,5 +1,6 @@
 """Where models collect and are scored. This one is the built-in simulator."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ from lanekeep.errors import LanekeepError, NoFrameError
 from lanekeep.evaluation.closed_loop import Advance, Drive, examine
 from lanekeep.evaluation.logbook import Result
 from lanekeep.evaluation.scenario import Scenario
+from lanekeep.evaluation.seeds import learning_seed
 from lanekeep.experiments.posing import Sample, posed, without_lane
 from lanekeep.parallel import in_parallel
 from lanekeep.sim.maps import world_source
@@ -71,12 +73,14 @@ class Simulator:
         total = sum(frames for _, frames, _ in jobs)
 
         def collect_part(number: int, cancelled: Event) -> Dataset | None:
-            (name, wanted, samples), seed = jobs[number], order.scenario.seed + number * (SEEDS_A_ROUND // 16 + 1)
+            name, wanted, samples = jobs[number]
+            turns = itertools.count(number // 2)  # a part may need only one world, so each starts on another map
             try:
                 with write_dataset(folder / name) as writer:
                     while wanted:
-                        seed, before = seed + 1, wanted
-                        world = maps[seed % len(maps)](seed)  # type: ignore[misc]
+                        turn, before = next(turns), wanted
+                        seed = learning_seed(order.scenario.seed, name, turn)
+                        world = maps[turn % len(maps)](seed)  # type: ignore[misc]
                         writer.use_rig(rig, world.name)
                         for labels, frame, cause in samples(world, order.scenario.changed(seed=seed), order, wanted):
                             if cancelled.is_set():

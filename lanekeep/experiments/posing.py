@@ -17,6 +17,7 @@ from lanekeep.driving.profile import Profile
 from lanekeep.driving.records import Moment, Progress
 from lanekeep.driving.route import Route
 from lanekeep.evaluation.scenario import Scenario
+from lanekeep.evaluation.seeds import learning_seed
 from lanekeep.evaluation.trial import off_centre, reach_m
 from lanekeep.sim.look import Look, wilder
 from lanekeep.sim.mesh import Material
@@ -51,7 +52,8 @@ def without_lane(world: World, scenario: Scenario, profile: Profile, camera: Cam
     laid = material == Material.WHITE if profile.car.is_small else material < Material.WALL
     renderer = Renderer(world.polygons[~laid], camera)
     labels = {"curvature": 0.0, "speed_mps": 0.0, "manoeuvre": MANOEUVRES.index("no lane")}
-    for number, (stamp_ns, _, pose, look) in enumerate(_views(world, route, scenario.seed + 1, profile, count, 1)):
+    views = _views(world, route, learning_seed(scenario.seed, "no lane"), profile, count, 1)
+    for number, (stamp_ns, _, pose, look) in enumerate(views):
         if number % 5 == 0:  # an empty car park
             look.materials[Material.TERRAIN] = look.materials[Material.ASPHALT]
         yield labels | {"time_s": stamp_ns / 1e9}, renderer.render(pose.moved(0, 0, number % 2 * number), look)
