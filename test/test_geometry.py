@@ -2,19 +2,20 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from roads import LANE_M, one_road, world_of
 
 from lanekeep.driving.expert import RouteExpert
 from lanekeep.driving.geometry import Camera, Car, Pose
-from lanekeep.driving.profile import SimSettings
+from lanekeep.driving.profile import Rig, SimSettings
 from lanekeep.driving.records import Progress
 from lanekeep.sim.car import SimCar
 from lanekeep.sim.routing import plan_route
 
 CAR = Car()
 metres = st.floats(-100, 100)
+locks = st.floats(5, 79.9)
 poses = st.builds(Pose, metres, metres, st.floats(-7, 7))
 CIRCLE = plan_route(
     world_of(one_road(math.tau * 30, f'<arc curvature="{1 / 30}"/>', loop=True)).road_map, "outer", "right", 0
@@ -39,6 +40,27 @@ def test_left_is_positive_on_the_map_and_low_columns_in_the_image():
 @given(st.floats(-1, 1))
 def test_a_fraction_of_lock_survives_its_curvature(fraction):
     assert CAR.lock_fraction(CAR.curvature(fraction)) == pytest.approx(fraction, abs=1e-12)
+
+
+@given(locks, st.floats(1, 20), st.sampled_from([-1, 1]))
+@example(63, 1.5, 1)
+def test_steering_beyond_full_lock_turns_the_same_way_and_no_less(lock_deg, beyond, sign):
+    car = Car(lock_deg=lock_deg)
+    one, (many,) = car.curvature(sign * beyond), car.curvatures(np.array([sign * beyond]))
+    assert one == pytest.approx(many)
+    assert car.max_curvature <= sign * one < 6 / car.wheelbase_m
+
+
+@given(locks, locks, st.floats(0.001, 5), st.sampled_from([-1, 1]))
+@example(20, 63, 0.2, 1)
+def test_a_label_keeps_its_side_on_another_car(our_lock_deg, their_lock_deg, curvature, sign):
+    ours, theirs = (Rig(car=Car(lock_deg=lock), car_known="nominal") for lock in (our_lock_deg, their_lock_deg))
+    assert sign * ours.curvatures_on(theirs, np.array([sign * curvature]))[0] > 0
+
+
+def test_steering_that_is_unknown_stays_unknown():
+    assert math.isnan(CAR.curvature(math.nan))
+    assert np.isnan(CAR.curvatures(np.array([math.nan]))).all()
 
 
 @given(st.floats(10, 150), st.floats(-3, 3), st.floats(-5, 5))

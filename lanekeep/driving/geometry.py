@@ -14,6 +14,9 @@ Floats = NDArray[np.float64]
 Pixels = NDArray[np.uint8]
 
 TO_OPENCV = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])  # which counts from the middle of the first pixel
+# Steering beyond full lock ends at this angle: the tangent soars towards 90 degrees, and changes its sign there.
+MAX_WHEEL_DEG = 80
+MAX_WHEEL_RAD = math.radians(MAX_WHEEL_DEG)
 
 
 def wrap_rad(angle_rad: float) -> float:
@@ -51,7 +54,7 @@ class Pose(NamedTuple):
 class Car(Settings):
     wheelbase_m: float = Field(2.9, gt=0, le=20, description="Distance between the axles")
     track_m: float = Field(1.7, gt=0, le=5, description="Distance between the left and right wheels")
-    lock_deg: float = Field(40.0, gt=0, lt=80, description="Full lock of a virtual centre front wheel")
+    lock_deg: float = Field(40.0, gt=0, lt=MAX_WHEEL_DEG, description="Full lock of a virtual centre front wheel")
     cruise_mps: float = Field(8.333, gt=0, le=70, description="Speed on a straight road, and the top speed")
     lateral_mps2: float = Field(2.5, gt=0, description="Sideways acceleration that bends are slowed to")
     accel_mps2: float = Field(2.0, gt=0, description="Ordinary acceleration and deceleration")
@@ -67,13 +70,15 @@ class Car(Settings):
         return self.curvature(1.0)
 
     def curvature(self, lock_fraction: float) -> float:
-        return math.tan(lock_fraction * math.radians(self.lock_deg)) / self.wheelbase_m
+        wheel_rad = min(max(lock_fraction * math.radians(self.lock_deg), -MAX_WHEEL_RAD), MAX_WHEEL_RAD)
+        return math.tan(wheel_rad) / self.wheelbase_m
 
     def lock_fraction(self, curvature: float) -> float:
         return math.atan(curvature * self.wheelbase_m) / math.radians(self.lock_deg)
 
     def curvatures(self, lock_fractions: Floats) -> Floats:
-        return np.tan(lock_fractions * math.radians(self.lock_deg)) / self.wheelbase_m
+        wheels_rad = np.clip(lock_fractions * math.radians(self.lock_deg), -MAX_WHEEL_RAD, MAX_WHEEL_RAD)
+        return np.tan(wheels_rad) / self.wheelbase_m
 
     def lock_fractions(self, curvatures: NDArray[np.floating[Any]]) -> Floats:
         return np.arctan(curvatures.astype(float) * self.wheelbase_m) / math.radians(self.lock_deg)
