@@ -17,7 +17,7 @@ def dagger(
     rounds: Annotated[int | None, Option(metavar="N", help="Default: 2.")] = None,
     frames: Annotated[int | None, Option(metavar="N", help="Samples that each round adds. Default: 40000.")] = None,
     epochs: Annotated[
-        int | None, Option(min=1, metavar="N", help="Passes over all the data, each round. Default: 10.")
+        int | None, Option(min=1, metavar="N", help="Passes over all the data, each round. Default: --recipe's, or 10.")
     ] = None,
     method: o.Method = None,
     recipe: o.Recipe = None,
@@ -45,7 +45,8 @@ def dagger(
         GROUNDS["carla" if carla else "sim"],
     )
     settings = choose_recipe(recipe, profile.rig(None), start_from)
-    settings = settings.changed(epochs=epochs or 10, steps=epochs and 0)
+    if epochs or not (recipe and "epochs" in settings.model_fields_set):
+        settings = settings.changed(epochs=epochs or 10, steps=epochs and 0)
     how, km = Method.named(method or "default", "method"), km or (0.1 if is_tape(plan.maps[0]) else 1)
     with stages() as stage:
         for result in run_dagger(output, plan, how, profile, settings, ground, km, stage):

@@ -13,6 +13,7 @@ from lanekeep_cli import options as o
 def train(
     datasets: Annotated[list[Path], Argument(metavar="DATASET...", help="Folders that `convert` made.")],
     output: Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="The ONNX file to write.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace MODEL if it exists.")] = False,
     recipe: o.Recipe = None,
     start_from: o.StartFrom = None,
     epochs: Annotated[int | None, Option(min=1, metavar="N", help="Instead of the recipe's.")] = None,
@@ -26,15 +27,18 @@ def train(
     """Fit PilotNet, and export it as ONNX. The same command again resumes a run that was killed."""
     from lanekeep.data.dataset import Dataset
     from lanekeep.training.recipe import choose_recipe, load_recipe
+    from lanekeep.training.rigs import common_rig
     from lanekeep_cli.display import leave_report, say, stages
 
     started_s = time.monotonic()
     if not (output or preview):
         raise LanekeepError("give the model's file with -o")
+    if output and os.path.lexists(output) and not output.is_dir() and not overwrite:
+        raise LanekeepError(f"{output} exists already; choose another name, or give --overwrite to replace it")
     if recipe:
         load_recipe(recipe)
     opened = [Dataset.open(path) for path in datasets]
-    settings = choose_recipe(recipe, opened[0].info.rig, start_from).changed(epochs=epochs, steps=epochs and 0)
+    settings = choose_recipe(recipe, common_rig(opened), start_from).changed(epochs=epochs, steps=epochs and 0)
     if preview:
         from lanekeep.training.preview import write_preview
         from lanekeep.training.samples import Samples
@@ -51,16 +55,17 @@ def train(
         if os.environ.get("RANK", "0") != "0":  # under torchrun, the first process reports
             tensorboard = None
         if tensorboard:
-            from tensorboardX import SummaryWriter
+            from lanekeep.training.curves import curves
 
-            curves = stack.enter_context(SummaryWriter(str(tensorboard), flush_secs=2))
+            add_to_curves = stack.enter_context(curves(tensorboard))
 
         def show(epoch: Epoch) -> None:
             seen.append(epoch)
+            if tensorboard:
+                add_to_curves(epoch.number, {"loss": epoch.loss, **epoch.validation})
             held_out = f", held-out error {epoch.validation['curvature_mae']:.4f} 1/m" if epoch.validation else ""
-            print(f"epoch {epoch.number}/{epoch.of}: loss {epoch.loss:.4f}{held_out}", flush=True)
-            for name, value in {"loss": epoch.loss, **epoch.validation}.items() if tensorboard else ():
-                curves.add_scalar(name, value, epoch.number)
+            if not epoch.resumed:
+                print(f"epoch {epoch.number}/{epoch.of}: loss {epoch.loss:.4f}{held_out}", flush=True)
 
         info = fit_and_export(opened, output, settings, seed, start_from, stack.enter_context(stages())("train"), show)
     if info is None:

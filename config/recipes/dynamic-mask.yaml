@@ -18,5 +18,4 @@ optimiser: adamw
 schedule: constant
 weight_decay: 0
 learning_rate: 0.0001
-final_share: 0
 turn_weight: 0

@@ -16,5 +16,4 @@ schedule: constant
 weight_decay: 0
 learning_rate: 0.0001
 epochs: 30
-final_share: 0
 turn_weight: 0

@@ -13,7 +13,8 @@ from lanekeep.driving.profile import Method, Profile
 from lanekeep.errors import LanekeepError
 from lanekeep.evaluation.closed_loop import Advance
 from lanekeep.evaluation.scenario import Scenario
-from lanekeep.experiments.ground import NO_LANE, SEEDS_A_ROUND, Ground, Order
+from lanekeep.evaluation.seeds import learning_seed
+from lanekeep.experiments.ground import NO_LANE, Ground, Order
 from lanekeep.files import staged, write_json
 from lanekeep.reports.drive import Driven
 from lanekeep.reports.learning import write_dagger
@@ -21,8 +22,6 @@ from lanekeep.settings import Settings
 from lanekeep.sim.names import is_tape
 from lanekeep.training.recipe import Recipe
 
-# Scoring keeps the seeds below this, and collecting those above, so no world is used for both.
-FIRST_COLLECTING_SEED = 10**9
 REPORT = "report.html"
 Stage = Callable[[str], Advance]  # announces a stage, and gives the function that reports its progress
 
@@ -74,7 +73,7 @@ def learn(
             folder / f"round-{number}",
             profile.arbiter.expert_share * method.share_decay ** max(number - 2, 0),
         )
-        seed = FIRST_COLLECTING_SEED * (1 + plan.scenario.seed % 10**6) + number * SEEDS_A_ROUND
+        seed = learning_seed(plan.scenario.seed, "round", number)
         this_round = profile.changed(arbiter=profile.arbiter.changed(expert_share=share))
         order = Order(plan.maps, plan.scenario.changed(seed=seed), plan.frames, every, method, this_round, pilot)
         datasets += ground.collect(here, order, stage(f"round {number}: collect")) if plan.frames else []
@@ -85,7 +84,7 @@ def learn(
             datasets,
             here / "model.onnx",
             recipe,
-            plan.scenario.seed + number,
+            learning_seed(plan.scenario.seed, "training", number) % 2**32,  # as `train --seed` takes it
             start_from,
             stage(f"round {number}: train"),
             on_epoch,

@@ -21,9 +21,11 @@ class Epoch(Protocol):
 def verdict(info: ModelInfo, epochs: Sequence[Epoch]) -> str:
     errors = [epoch.validation["curvature_mae"] for epoch in epochs if epoch.validation]
     if "curvature_mae" not in info.validation:
-        return "The data is too short to hold any of it out, so only a drive can tell how good the model is."
+        return "It has learnt from all of the data, so only a drive can tell how good the model is."
     text = f"Its mean error is {info.rig.car.lock_fraction(info.validation['curvature_mae']):.1%} of full lock"
     text += " on frames that it had not seen."
+    if info.recipe.get("patience") and errors and errors[-1] > min(errors):
+        return f"{text} It has the weights of epoch {errors.index(min(errors)) + 1}, which was the best."
     if len(errors) > 2 and errors[-1] > 1.15 * min(errors):
         return f"{text} That error had begun to rise: it needs more data, or fewer epochs."
     if len(errors) > 2 and errors[-1] < 0.9 * errors[-3]:
@@ -34,7 +36,7 @@ def verdict(info: ModelInfo, epochs: Sequence[Epoch]) -> str:
 def _curves(epochs: Sequence[Epoch]) -> list[Markup]:
     losses = [(number, epoch.loss) for number, epoch in enumerate(epochs, 1)]
     errors = [(number, each.validation["curvature_mae"]) for number, each in enumerate(epochs, 1) if each.validation]
-    captions = "Training loss", "Held-out error, 1/m. The last epochs have none: they learn from all frames."
+    captions = "Training loss", "Held-out error, 1/m"
     both = zip((losses, errors), captions, strict=True)
     return [figure(charts.curve(points, "epoch", len(epochs)), caption) for points, caption in both if points]
 

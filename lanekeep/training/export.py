@@ -4,6 +4,7 @@ The graph is written layer by layer: that takes milliseconds, does not change wi
 the weights under their own names, so that a model file is also the checkpoint to go on from.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from torch import nn
 
 from lanekeep.driving.geometry import Pixels
 from lanekeep.driving.model import FEATURE_MAP, HEADS, INPUT, LOST, METADATA_KEY, ModelInfo
-from lanekeep.driving.pilot import Pilot, find_model
+from lanekeep.driving.pilot import MAX_DOUBT, Pilot, find_model
 from lanekeep.errors import LanekeepError
 from lanekeep.files import staged
 from lanekeep.training.network import PIXEL_MEAN, PIXEL_SCALE, for_each_head, normalised
@@ -23,7 +24,10 @@ from lanekeep.training.network import PIXEL_MEAN, PIXEL_SCALE, for_each_head, no
 # Old enough for every ONNX Runtime that a supported ROS release can install.
 OPSET, IR_VERSION = 13, 8
 TOLERANCE = 1e-4  # of full lock, and of the cruise speed
-INT8_TOLERANCE = 0.006  # of full lock, on average
+# What 8 bits may change on average.
+INT8_TOLERANCE = 0.006  # of full lock
+INT8_SPEED_TOLERANCE = 0.01  # of the cruise speed
+INT8_DOUBT_TOLERANCE = 0.05  # of the doubt that stops the car, over the frames that raise any
 # Seven bits: on x86 without VNNI, two products of a byte and a weight are added in 16 bits, and must not overflow.
 MAX_WEIGHT = 63
 
@@ -34,8 +38,18 @@ def _units(info: ModelInfo) -> np.ndarray[Any, Any]:
 
 
 @torch.no_grad()
-def export(network: nn.Sequential, info: ModelInfo, probes: Pixels, path: Path, int8: bool = False) -> ModelInfo:
-    """Writes the file only if ONNX Runtime and torch agree on the `probes`, which are prepared frames."""
+def export(
+    network: nn.Sequential,
+    info: ModelInfo,
+    probes: Pixels,
+    path: Path,
+    int8: bool = False,
+    validate: Callable[[Pilot], dict[str, float]] = lambda _: {},
+) -> ModelInfo:
+    """Writes the file only if ONNX Runtime and torch agree on the `probes`, which are prepared frames.
+
+    The file's held-out errors are what `validate` finds for the model as it is written, in 8 bits or not.
+    """
     tops: dict[str, float] = {}
     answers = []
     for part in torch.from_numpy(probes).split(64):
@@ -47,19 +61,29 @@ def export(network: nn.Sequential, info: ModelInfo, probes: Pixels, path: Path, 
         answers.append(torch.hstack(for_each_head(values)).numpy())
     expected = np.concatenate(answers)
 
-    def errors(model: bytes) -> np.ndarray[Any, Any]:
-        return np.abs(np.hstack(Pilot(model, str(path)).outputs(probes)) / _units(info) - expected)
+    def outputs(pilot: Pilot) -> np.ndarray[Any, Any]:
+        return np.asarray(np.hstack(pilot.outputs(probes)) / _units(info))
 
-    model = _to_onnx(network, info, {})
-    if not (error := (errors(model) / np.abs(expected).clip(min=1)).max()) < TOLERANCE:
+    pilot = Pilot(_to_onnx(network, info, {}), str(path))
+    if not (error := (np.abs(outputs(pilot) - expected) / np.abs(expected).clip(min=1)).max()) < TOLERANCE:
         raise LanekeepError(f"the exported model differs from torch's by {error:.2g}, so {path} was not written")
     if int8:
-        small = _to_onnx(network, info.changed(precision="int8"), tops)
-        if errors(small)[:, : len(HEADS)].mean() < INT8_TOLERANCE:
-            model, info = small, info.changed(precision="int8")
+        small = Pilot(_to_onnx(network, info.changed(precision="int8"), tops), str(path))
+        pilot = small if _changes_little(outputs(small), expected, info) else pilot
+    info = info.changed(precision=pilot.info.precision, validation=validate(pilot))
     with staged(path) as scratch:
-        scratch.write_bytes(model)
+        scratch.write_bytes(_to_onnx(network, info, tops if info.precision == "int8" else {}))
     return info
+
+
+def _changes_little(found: np.ndarray[Any, Any], expected: np.ndarray[Any, Any], info: ModelInfo) -> bool:
+    """In every output that a drive uses. Both are frames x outputs, in the network's units."""
+    steer, speed, odds = np.split(np.stack([found, expected]), [len(HEADS), 2 * len(HEADS)], axis=2)
+    trained, doubt = [head in info.trained_heads for head in HEADS], odds.clip(0, MAX_DOUBT) / MAX_DOUBT
+    checks = [(steer[..., trained], INT8_TOLERANCE), (doubt[:, doubt.any(axis=0)], INT8_DOUBT_TOLERANCE)]
+    if info.speed_known != "unknown":
+        checks.append((speed[..., trained], INT8_SPEED_TOLERANCE))
+    return all(np.abs(both[0] - both[1]).mean() < tolerance for both, tolerance in checks if both.size)
 
 
 def load_weights(network: nn.Sequential, path: str) -> None:

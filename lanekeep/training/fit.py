@@ -9,9 +9,11 @@ import numpy as np
 import torch
 from torch import nn
 
+from lanekeep.driving.geometry import Pixels
 from lanekeep.errors import LanekeepError
 from lanekeep.parallel import ahead
 from lanekeep.process import keep_freed_memory
+from lanekeep.training.held_out import mean_errors
 from lanekeep.training.machine import Team
 from lanekeep.training.network import for_each_head, normalised
 from lanekeep.training.optimiser import optimisers
@@ -21,7 +23,6 @@ from lanekeep.training.selection import Indices, epoch_order
 
 WARM_UP_SHARE = 0.04
 LOST_WEIGHT = 0.1
-MAX_VALIDATION_FRAMES = 4096
 
 
 class Epoch(NamedTuple):
@@ -29,6 +30,7 @@ class Epoch(NamedTuple):
     of: int
     loss: float
     validation: dict[str, float]  # empty where the data is too short to hold any out, and in the final epochs
+    resumed: bool = False  # an earlier run did this epoch, and was killed later
 
 
 class Fit:
@@ -46,7 +48,6 @@ class Fit:
         self._training, self._validation = split
         self._per_epoch = math.ceil(len(self._training) / recipe.batch)
         self.steps = recipe.steps or self._per_epoch * recipe.epochs
-        # A corner that was driven once may lie in a held-out stretch, and the model still has to take it.
         joins = not recipe.patience and recipe.sampling.model_dump() == Sampling().model_dump()
         self._joins_at = math.ceil(self.steps * (1 - recipe.final_share * joins))
         # Where the CPU has no bf16 instructions, torch emulates them far more slowly than it runs float32.
@@ -82,15 +83,16 @@ class Fit:
         self.network.load_state_dict(state["network"])
         for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
-        self._best, self._errors, self.epochs = state["best"], state["errors"], [Epoch(*e) for e in state["epochs"]]
+        self._best, self._errors = state["best"], state["errors"]
+        self.epochs = [Epoch(*saved)._replace(resumed=True) for saved in state["epochs"]]
 
-    def finish(self) -> dict[str, float]:
-        """Returns the held-out errors of the weights that stay, from before they learnt from those frames."""
+    def finish(self) -> Indices:
+        """Leaves the weights that stay in the network. Returns the frames that these have not learnt from."""
         if self._best:
             self.network.load_state_dict(self._best["network"])
         self.network.cpu().eval()
-        kept = self.epochs[: self._best.get("number")]
-        return next((epoch.validation for epoch in reversed(kept) if epoch.validation), {})
+        joined = (len(self.epochs) - 1) * self._per_epoch >= self._joins_at
+        return self._validation[:0] if joined else self._validation
 
     def epoch(self, advance: Callable[[float], None]) -> Epoch:
         recipe, team, number = self._recipe, self._team, len(self.epochs) + 1
@@ -113,7 +115,7 @@ class Fit:
                 optimiser.param_groups[0]["lr"] = self._rate(step)
                 optimiser.zero_grad(set_to_none=team.size == 1)
             if samples:
-                steer, speed, lost, lock = self._losses(samples, self._measure)
+                steer, speed, lost, lock = self._losses(samples)
                 others = recipe.speed_weight * speed + LOST_WEIGHT * lost
                 loss = (steer * (1 + recipe.turn_weight * lock) + others).sum() / len(batch)
                 loss.backward()
@@ -149,29 +151,29 @@ class Fit:
         share = min((step + 1) / (WARM_UP_SHARE * self.steps), (1 + math.cos(math.pi * step / self.steps)) / 2)
         return self._recipe.learning_rate * (share if self._recipe.schedule == "cosine" else 1)
 
-    def _losses(self, batch: Batch, measure: nn.Module) -> tuple[torch.Tensor, ...]:
-        """For each frame: of steering and speed, in shares of their tops; of lost; and how far its label turns."""
-        pixels, curvature, speed_mps, heads = (torch.from_numpy(part).to(self._team.device) for part in batch)
+    def _outputs(self, pixels: Pixels) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         with torch.autocast("cpu", torch.bfloat16, enabled=self._bf16):
-            features = self.network[:-3](normalised(pixels, self._kind))
+            features = self.network[:-3](normalised(torch.from_numpy(pixels).to(self._team.device), self._kind))
         # bf16 has 8 bits, too few for the answer itself.
-        steer, speed, odds = for_each_head(self.network[-3:](features.float()))
+        return for_each_head(self.network[-3:](features.float()))
+
+    def _losses(self, batch: Batch) -> tuple[torch.Tensor, ...]:
+        """For each frame: of steering and speed, in shares of their tops; of lost; and how far its label turns."""
+        curvature, speed_mps, heads = (torch.from_numpy(part).to(self._team.device) for part in batch[1:])
+        steer, speed, odds = self._outputs(batch.pixels)
         count = heads.sum(dim=1, keepdim=True)
         lost = nn.functional.softplus(torch.where(count > 0, odds, -odds)).sum(1)
         weights, lock = heads / count.clamp(min=1), curvature / self._car.max_curvature
         speed_target = (speed_mps.nan_to_num() / self._car.cruise_mps)[:, None].expand_as(speed)
         speed_weights = weights * speed_mps.isfinite()[:, None] * self._recipe.network.heads
-        steer_loss = measure(steer, lock[:, None].expand_as(steer)) * weights
-        return steer_loss.sum(1), (measure(speed, speed_target) * speed_weights).sum(1), lost, lock.abs()
+        steer_loss = self._measure(steer, lock[:, None].expand_as(steer)) * weights
+        return steer_loss.sum(1), (self._measure(speed, speed_target) * speed_weights).sum(1), lost, lock.abs()
 
     @torch.no_grad()
     def _validate(self) -> dict[str, float]:
-        if not len(indices := self._validation[:: len(self._validation) // MAX_VALIDATION_FRAMES + 1]):
-            return {}
+        def answer(pixels: Pixels) -> list[Any]:
+            steer, speed, _ = (each.cpu().numpy() for each in self._outputs(pixels))
+            return [steer * self._car.max_curvature, speed * self._car.cruise_mps]
+
         self.network.eval()
-        total = np.zeros(2)
-        for part in np.array_split(indices, math.ceil(len(indices) / 64)):
-            errors = self._losses(self._samples.batch(part), nn.L1Loss(reduction="none"))[:2]
-            total += [error.sum().item() / len(indices) for error in errors]
-        steer, speed = total.tolist()
-        return {"curvature_mae": steer * self._car.max_curvature, "speed_mae_mps": speed * self._car.cruise_mps}
+        return mean_errors(answer, self._samples.validation_batches(self._validation), self._recipe.network.heads)

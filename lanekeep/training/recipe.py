@@ -134,7 +134,7 @@ class Recipe(Settings):
     huber_lock: float = Field(0.01, gt=0, description="Errors beyond this share of full lock count linearly")
     speed_weight: float = Field(0.1, ge=0, description="Weight of the speed loss beside the steering loss")
     validation_share: float = Field(0.1, ge=0, le=0.5, description="Of the frames, held out")
-    final_share: float = _share(0.4, "The last share of the steps also learns from those, unless frames are selected")
+    final_share: float = _share(0.0, "This last share of the steps learns from those too, so no error is stored")
     stretch_s: float = Field(10.0, gt=0, description="Frames are held out in stretches of this length")
 
     @model_validator(mode="after")

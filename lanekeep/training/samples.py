@@ -1,7 +1,7 @@
 """Datasets as batches: the split, the heads that each frame trains, and augmentation."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +17,14 @@ from lanekeep.driving.records import CODES
 from lanekeep.errors import LanekeepError
 from lanekeep.training.augment import Augmenter, stacked
 from lanekeep.training.blinding import blinded
+from lanekeep.training.held_out import held_stretches
 from lanekeep.training.recipe import Recipe
+from lanekeep.training.rigs import common_rig
 from lanekeep.training.selection import Indices, select
 
 LOST_SHARE = 0.05  # of a batch is swapped for frames that show no lane
 GAP_S = 0.5  # training frames this close to a held-out one would leak it
+MAX_VALIDATION_FRAMES = 4096
 
 Values = NDArray[np.float32]
 
@@ -43,10 +46,7 @@ def heads_for(turn: Values, side: Values) -> NDArray[np.bool_]:
 
 class Samples:
     def __init__(self, datasets: Sequence[Dataset], recipe: Recipe) -> None:
-        best = max(datasets, key=lambda data: (data.info.rig.camera_known != "unknown", data.info.rig.is_absolute))
-        self.rig, self._datasets, self._recipe = best.info.rig, datasets, recipe
-        for data in datasets:
-            self.rig.check_same_camera(data.info.rig, str(best.path), str(data.path))
+        self.rig, self._datasets, self._recipe = common_rig(datasets), datasets, recipe
         if self.rig.camera.sensor != recipe.preprocessing.sensor:
             raise LanekeepError(
                 f"{datasets[0].path} has {self.rig.camera.sensor} frames, "
@@ -63,8 +63,8 @@ class Samples:
         self.augmenter = Augmenter(self.rig, recipe, self.labels["side"][~self._laneless])
         self._no_lane = np.flatnonzero(self._laneless)
 
-    def split(self, seed: int) -> tuple[Indices, Indices]:
-        """Training and validation frames. Neighbouring frames look alike, so whole stretches are held out.
+    def split(self, seed: int, learnt: Collection[str] = ()) -> tuple[Indices, Indices]:
+        """Training and validation frames. Nothing is held out of a dataset whose hash is among those `learnt` before.
 
         A dataset's split depends on itself and the seed alone, so it holds while others are added.
         """
@@ -74,10 +74,9 @@ class Samples:
             if not (used := data.used & ~self._laneless[own]).any():
                 continue
             time_s, own = time_s[used], own[used]
-            stretches, stretch = np.unique(time_s // self._recipe.stretch_s, return_inverse=True)
             rng = np.random.default_rng([seed, int(data.info.sha256[:8], 16)])
-            count = min(int(len(stretches) * self._recipe.validation_share + rng.random()), len(stretches) - 1)
-            held = np.isin(stretch, rng.choice(len(stretches), count, replace=False))
+            share = 0 if data.info.sha256 in learnt else self._recipe.validation_share
+            held = held_stretches(data.labels[used], data.info.rig.car, self._recipe.stretch_s, share, rng)
             near = np.searchsorted(time_s[held], time_s + GAP_S) > np.searchsorted(time_s[held], time_s - GAP_S)
             training.append(own[~near] if not near.all() else own[~held])
             validation.append(own[held])
@@ -119,6 +118,11 @@ class Samples:
             )
         heads = heads_for(labels["turn"], labels["side"]) & ~lost[:, None]
         return Batch(pixels, labels["curvature"].copy(), labels["speed_mps"].copy(), heads)
+
+    def validation_batches(self, indices: Indices) -> Iterator[Batch]:
+        """As they were recorded, and spread evenly over `indices` where those are many."""
+        indices = indices[:: len(indices) // MAX_VALIDATION_FRAMES + 1]
+        return (self.batch(indices[first : first + 64]) for first in range(0, len(indices), 64))
 
     def _stack(self, owner: int, row: int) -> list[Pixels]:
         data, network, rows = self._datasets[owner], self._recipe.network, [row]

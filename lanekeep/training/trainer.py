@@ -19,9 +19,11 @@ from lanekeep.errors import LanekeepError
 from lanekeep.files import check_writable, staged
 from lanekeep.training.export import export, load_weights
 from lanekeep.training.fit import Epoch, Fit
+from lanekeep.training.held_out import mean_errors
 from lanekeep.training.machine import team
 from lanekeep.training.network import pilotnet
 from lanekeep.training.recipe import Recipe
+from lanekeep.training.rigs import no_surer_than
 from lanekeep.training.samples import Samples
 
 MIN_HEAD_FRAMES = 10  # a head that saw fewer counts as untrained
@@ -39,10 +41,17 @@ def train(
     advance: Callable[[float], None] = lambda _: None,
     on_epoch: Callable[[Epoch], None] = lambda _: None,
 ) -> ModelInfo | None:
-    """Under `torchrun`, only the first process reports, writes the model and returns its metadata."""
+    """`on_epoch` gets every epoch, those from before a kill too.
+
+    Under `torchrun`, only the first process reports, writes the model and returns its metadata.
+    """
     check_writable(output)
     samples = Samples(datasets, recipe)
-    training, validation = samples.split(seed)
+    earlier = Pilot.load(start_from).info if start_from else None
+    # A fingerprint is a hash, and then what was excluded.
+    training, validation = samples.split(seed, {each.split()[0] for each in earlier.data_sha256} if earlier else ())
+    if recipe.patience and not len(validation):
+        log.warning("no frame could be held out, so the recipe's patience is skipped")
     trained = {head for head, n in zip(HEADS, samples.frames_per_head(training), strict=True) if n >= MIN_HEAD_FRAMES}
     trained = set(HEADS) if trained and not recipe.network.heads else trained
     has_speed = recipe.network.heads and bool(np.isfinite(samples.labels["speed_mps"][training]).any())
@@ -50,8 +59,7 @@ def train(
     torch.manual_seed(seed)
     network, hashes = pilotnet(recipe), [data.fingerprint for data in datasets]
     run = hashlib.sha256(f"{recipe.model_dump_json()} {seed} {hashes}".encode())
-    if start_from:
-        earlier = Pilot.load(start_from).info
+    if start_from and earlier:
         if differing := earlier.preprocessing.differences(recipe.preprocessing):
             raise LanekeepError(f"the recipe prepares frames otherwise than model {start_from}: {differing}")
         load_weights(network, start_from)
@@ -68,6 +76,8 @@ def train(
             fit.restore(state)
             log.warning("going on after epoch %d, from %s", len(fit.epochs), checkpoint)
             advance(fit.step / fit.steps)
+        for epoch in fit.epochs if first else ():
+            on_epoch(epoch)
         saved_s = time.monotonic()
         while not fit.done:
             epoch = fit.epoch(advance)
@@ -80,7 +90,7 @@ def train(
     if not first:
         return None
     info = ModelInfo(
-        rig=samples.rig,
+        rig=no_surer_than(samples.rig, [earlier.rig] if earlier else []),
         preprocessing=recipe.preprocessing,
         history=recipe.network.history,
         history_gap_s=recipe.network.history_gap_s,
@@ -91,10 +101,16 @@ def train(
         recipe=recipe.model_dump(mode="json"),
         seed=seed,
         data_sha256=tuple(dict.fromkeys(hashes)),
-        validation=fit.finish(),
     )
-    probes = samples.batch(training[:: len(training) // PROBES + 1], np.random.default_rng(seed)).pixels
-    info = export(network, info, probes, output, recipe.int8 and recipe.network.activation == "relu")
+    unseen = fit.finish()
+
+    def validate(pilot: Pilot) -> dict[str, float]:
+        return mean_errors(pilot.outputs, samples.validation_batches(unseen), has_speed)
+
+    # Few frames are repeated, so that enough of the probes show no lane.
+    spread = training[np.linspace(0, len(training) - 1, PROBES).astype(int)]
+    probes = samples.batch(spread, np.random.default_rng(seed)).pixels
+    info = export(network, info, probes, output, recipe.int8 and recipe.network.activation == "relu", validate)
     checkpoint.unlink(missing_ok=True)
     return info
 
