@@ -29,6 +29,7 @@ guard:
   start_armed: false
   latch_faults: true
   timeout_s: 0.2
+  top_speed_mps: 0.5
   reverse_mps: 0.2
 
 recorder:

@@ -16,6 +16,9 @@ arbiter:
   handback_offset_m: 0.25
   disturbance_lock: 0.3
 
+guard:
+  top_speed_mps: 28.0  # just over 100 km/h
+
 sim:
   rate_hz: 20.0
   delay_s: 0.05

@@ -21,6 +21,9 @@ arbiter:
   disturbance_offset_m: 0.085
   restart_every_m: 2.5
 
+guard:
+  top_speed_mps: 1.0
+
 sim:
   delay_s: 0.1  # a USB camera, and a Pi
   steering_lag_s: 0.08

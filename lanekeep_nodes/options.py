@@ -22,7 +22,9 @@ class RunOptions(Settings):
     method: str = Field("", description="How dagger mode collects: weak, drunk-soft, ... or a YAML file")
     record: str = Field("", description="A new folder to record a bag into")
     vehicle: str = Field("", description="Your own profile, with what differs from the shipped one")
-    speed: Speed = Field(0.0, ge=0, le=70, description="Cruise speed in m/s, or such as 30km/h; 0 is the profile's")
+    speed: Speed = Field(
+        0.0, ge=0, description="Cruise speed in m/s, or such as 30km/h, up to the top speed; 0 is the profile's"
+    )
     seed: int = Field(0, ge=0, lt=2**53, description="Decides the disturbances, and in simulation the world")
     seconds: float = Field(0.0, ge=0, description="End after this much of the vehicle's time; 0 is no such limit")
     score: str = Field("", description="A file for the score, as JSON")

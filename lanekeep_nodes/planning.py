@@ -48,6 +48,7 @@ class Plan:
         """Off-centre restarts are for the scripted expert: they would throw a person about."""
         if self.human and options.fast:
             raise LanekeepError("a person drives in real time, so that expert does not go with fast")
+        self.profile.check_speed(options.start.speed_mps)
         collecting = options.mode == "dagger" and not self.human
         return {
             "fast": options.fast,

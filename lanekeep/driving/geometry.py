@@ -55,7 +55,7 @@ class Car(Settings):
     wheelbase_m: float = Field(2.9, gt=0, le=20, description="Distance between the axles")
     track_m: float = Field(1.7, gt=0, le=5, description="Distance between the left and right wheels")
     lock_deg: float = Field(40.0, gt=0, lt=MAX_WHEEL_DEG, description="Full lock of a virtual centre front wheel")
-    cruise_mps: float = Field(8.333, gt=0, le=70, description="Speed on a straight road, and the top speed")
+    cruise_mps: float = Field(8.333, gt=0, le=70, description="Speed on a straight road")
     lateral_mps2: float = Field(2.5, gt=0, description="Sideways acceleration that bends are slowed to")
     accel_mps2: float = Field(2.0, gt=0, description="Ordinary acceleration and deceleration")
     brake_mps2: float = Field(7.0, gt=0, description="Hardest braking")

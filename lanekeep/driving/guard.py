@@ -17,6 +17,7 @@ class GuardSettings(Settings):
     timeout_s: float = Field(0.25, gt=0, description="Free-running: silence of this length is a stop")
     # CARLA's bridge waits 1 s for a command, and then moves on without one.
     deadline_s: float = Field(0.8, gt=0, description="Lockstep: a frame unanswered this long gets a stop")
+    top_speed_mps: float = Field(28.0, gt=0, le=70, description="The vehicle's own, which no option of a drive raises")
     reverse_mps: float = Field(0.0, ge=0, description="Top speed backwards")
     start_armed: bool = Field(True, description="False for a real car, which waits for the arm service")
     latch_faults: bool = Field(False, description="True for a real car: after any fault, wait to be armed")
@@ -33,6 +34,12 @@ class Guard:
         self._fault = Reason.NONE, -math.inf
         self._early: tuple[int, Command] | None = None
         self.last = Verdict(0.0, 0.0, self._latched or Reason.MISSING_COMMAND)
+
+    def refit(self, settings: GuardSettings, car: Car) -> None:
+        """Takes the limits of a vehicle that has just made itself known. A stop that somebody asked for holds."""
+        if settings.start_armed != self._settings.start_armed and self._latched in (Reason.NONE, Reason.DISARMED):
+            self._latched = Reason.NONE if settings.start_armed else Reason.DISARMED
+        self._settings, self._car = settings, car
 
     def frame(self, stamp_ns: int, steady_s: float) -> Stamped | None:
         """The camera has taken a frame. Gives a stop if a lockstep vehicle has moved on without waiting."""
@@ -71,10 +78,10 @@ class Guard:
             reason, told_s = self._fault
             unmanned = reason is Reason.CONTROLLER_LOST and steady_s - told_s < self._settings.timeout_s
             return stamp_ns, self._halt(reason if unmanned else Reason.LOST)[1]
-        lock = self._car.max_curvature
+        lock, top_mps = self._car.max_curvature, self._settings.top_speed_mps
         self.last = Verdict(
             min(max(command.curvature, -lock), lock),
-            min(max(command.speed_mps, -self._settings.reverse_mps), self._car.cruise_mps) + 0.0,
+            min(max(command.speed_mps, -self._settings.reverse_mps, -top_mps), self._car.cruise_mps, top_mps) + 0.0,
         )
         return stamp_ns, self.last
 

@@ -129,8 +129,28 @@ class Profile(Settings):
     capture: Capture = Capture()
     follower: FollowerSettings = FollowerSettings()
 
+    def customised(self, own: "Profile") -> "Profile":
+        """With what a user's file changes. Where that gives only one of cruise and top speed, the other yields."""
+        profile = own.over(self)
+        cruise_mps, top_mps = profile.car.cruise_mps, profile.guard.top_speed_mps
+        if "top_speed_mps" not in own.guard.model_fields_set:
+            return profile.changed(guard=profile.guard.changed(top_speed_mps=max(cruise_mps, top_mps)))
+        if "cruise_mps" not in own.car.model_fields_set:
+            return profile.changed(car=profile.car.changed(cruise_mps=min(cruise_mps, top_mps)))
+        return profile
+
+    def check_speed(self, speed_mps: float) -> None:
+        """Refuses a speed above the vehicle's top speed."""
+        top_mps = self.guard.top_speed_mps
+        if speed_mps > top_mps * (1 + 1e-9):  # a speed in km/h has been rounded on its way here
+            raise LanekeepError(
+                f"a speed of {speed_mps:.4g} m/s ({3.6 * speed_mps:.4g} km/h) is above this vehicle's top speed of "
+                f"{top_mps:.4g} m/s ({3.6 * top_mps:.4g} km/h), which is guard.top_speed_mps in its profile"
+            )
+
     def at_speed(self, cruise_mps: float) -> "Profile":
-        """Zero keeps the profile's own."""
+        """Zero keeps the profile's own. A speed above the top speed is refused."""
+        self.check_speed(cruise_mps or self.car.cruise_mps)
         return self.changed(car=self.car.changed(cruise_mps=cruise_mps or None))
 
     def rig(self, model_camera: Camera | None) -> Rig:
@@ -154,7 +174,7 @@ class Method(Settings):
 def load_profile(vehicle: str, own: Path | None = None) -> Profile:
     """The shipped profile of a vehicle, with what the user's own file changes."""
     profile = Profile.load(shipped(f"config/{vehicle}.yaml"), "profile")
-    return Profile.load(own, "profile").over(profile) if own else profile
+    return profile.customised(Profile.load(own, "profile")) if own else profile
 
 
 def described_rig(vehicle: str, camera: Camera | None, small: bool) -> Rig:

@@ -39,7 +39,7 @@ def load_car_profile(own: Path | None = None, board: Board = "auto", optional: b
     kit = changes.picar.board if board not in CHIPS else board
     if board == "auto":
         board = kit = kit if kit != "auto" else detect(changes.picar.bus)
-    profile = changes.over(stock_profile(kit))
+    profile = stock_profile(kit).customised(changes)
     if board in CHIPS:
         profile.picar.check()
     return profile.changed(picar=profile.picar.changed(board=board))
