@@ -11,7 +11,8 @@ from lanekeep import Pilot
 from lanekeep.driving.geometry import Pose
 from lanekeep.driving.records import NAMES
 from lanekeep.driving.route import POINT, Route
-from lanekeep.sim.routing import HINT_BEFORE_M, HINT_TURN_RAD
+from lanekeep.sim.network import HINT_TURN_RAD
+from lanekeep.sim.routing import HINT_BEFORE_M
 from lanekeep.sim.world import ROAD_DEPARTURE_M
 
 # Curves, straights, crossroads, T junctions and ramps. Each map's seed decides their sizes and which way they turn.

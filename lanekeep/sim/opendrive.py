@@ -1,9 +1,9 @@
 """Reads OpenDRIVE. It is plain Python, so a malformed map is an error and never a crash."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -11,10 +11,14 @@ import numpy as np
 from lanekeep.driving.geometry import Floats, Pose
 from lanekeep.driving.units import SPEED_UNITS
 from lanekeep.errors import LanekeepError
+from lanekeep.sim.markup import read_elements
 from lanekeep.sim.roads import DRIVABLE, Lane, LaneEnd, Mark, Paint, RoadMap, Section
+from lanekeep.sim.traffic import TrafficRules
 
 MAX_MAP_BYTES = 64 * 2**20
 MAX_LANE_KM = 2000
+MAX_AREA_KM2 = 10
+MAX_LANES_ABREAST = 100
 MAX_LANE_WIDTH_M = 100
 MAX_COORDINATE_M = 1e8
 SAMPLE_M = 0.25
@@ -22,18 +26,15 @@ SAMPLE_M = 0.25
 
 def parse_opendrive(text: str | bytes, name: str) -> RoadMap:
     try:
-        root = ElementTree.fromstring(text.lstrip())
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise LanekeepError(f"map {name} is not well-formed XML: {error}") from None
-    if root.tag.startswith("{"):
-        for element in root.iter():
-            element.tag = element.tag.rpartition("}")[2]
+        root = read_elements(text)
+    except ValueError as error:
+        raise LanekeepError(f"map {name}: {error}") from None
     if root.tag != "OpenDRIVE":
         raise LanekeepError(f"map {name} is not OpenDRIVE: its root element is <{root.tag}>")
 
-    road_map = RoadMap(name, [], [])
+    road_map, rules = RoadMap(name, [], []), TrafficRules(root)
     spans: dict[str, range] = {}
-    lane_km, place = 0.0, ""
+    lane_km, area_km2, place = 0.0, 0.0, ""
     try:
         for road in root.iterfind("road"):
             road_id = road.get("id", "")
@@ -41,21 +42,34 @@ def parse_opendrive(text: str | bytes, name: str) -> RoadMap:
             if road_id in spans:
                 raise ValueError("its id is used twice")
             widest = max((len(part.findall("*/lane")) for part in road.iterfind("lanes/*")), default=0)
+            if widest > MAX_LANES_ABREAST:
+                raise ValueError(f"it has more than {MAX_LANES_ABREAST} lanes side by side")
             lane_km += abs(_number(road, "length")) * (widest + 1) / 1000
             if lane_km > MAX_LANE_KM:
                 raise ValueError(f"the map passes the limit of {MAX_LANE_KM} km of lanes")
             first = len(road_map.sections)
             with np.errstate(all="ignore"):  # absurd coefficients are refused by their results
-                road_map.sections += _sections(road)
+                road_map.sections += _sections(road, rules)
+            area_km2 += sum(map(_area_m2, road_map.sections[first:])) / 1e6
+            if area_km2 > MAX_AREA_KM2:
+                raise ValueError(f"the map passes the limit of {MAX_AREA_KM2} square km of road")
             spans[road_id] = range(first, len(road_map.sections))
             road_map.paint += _paint(road, road_map.sections[first:])
         place = "links"
         road_map.joints = list(_joints(root, spans))
     except ValueError as error:
         raise LanekeepError(f"map {name}: {place}: {error}") from None
-    if not any(lane.kind in DRIVABLE for part in road_map.sections for lane in part.lanes.values()):
-        raise LanekeepError(f"map {name} has no road with a driving lane")
+    lanes = [lane for part in road_map.sections for lane_id, lane in part.lanes.items() if lane_id]
+    if not any(lane.ways for lane in lanes):
+        kinds = ", ".join(sorted({lane.kind[:20] for lane in lanes})[:10])
+        others = f" that is open to cars; its lanes' types are {kinds}" if kinds else ""
+        raise LanekeepError(f"map {name} has no road with a driving lane{others}")
     return road_map
+
+
+def _area_m2(section: Section) -> float:
+    """Of a box as long as the section and as wide as it gets."""
+    return float((section.s[-1] - section.s[0]) * np.abs(section.edge_t(1) - section.edge_t(-1)).max())
 
 
 def _number(element: Element, name: str, default: float | None = None) -> float:
@@ -85,7 +99,7 @@ def _cubics(elements: list[Element], start: str, s: Floats) -> Floats:
 def _shape(geometry: Element, ds: Floats) -> tuple[Floats, Floats]:
     """Points (as complex numbers) and headings of one piece of a reference line, in its own axes."""
     length = _number(geometry, "length")
-    shape = next((child for child in geometry if child.tag != "userData"), geometry)
+    shape = next(iter(geometry), geometry)
     if shape.tag == "line" or (shape.tag == "arc" and abs(_number(shape, "curvature")) < 1e-9):
         return ds, np.zeros_like(ds)
     if shape.tag == "arc":
@@ -131,21 +145,25 @@ def _reference_line(road: Element, s: Floats) -> tuple[Floats, Floats]:
 
 
 def _limits(records: list[tuple[float, Element]], s: Floats, default: Floats) -> Floats:
-    limit = default.copy()
+    if not records:
+        return default
+    starts, limits_mps = [], []
     for start, speed in sorted(records, key=lambda record: record[0]):
         stated = speed.get("max") not in ("no limit", "undefined") and _number(speed, "max") > 0
         unit = speed.get("unit", "m/s").lower()
         if unit not in SPEED_UNITS:
             raise ValueError(f"a speed's unit must be one of {', '.join(SPEED_UNITS)}, not {unit!r}")
-        limit[np.searchsorted(s, start) :] = _number(speed, "max") * SPEED_UNITS[unit] if stated else math.inf
-    return limit
+        starts.append(start)
+        limits_mps.append(_number(speed, "max") * SPEED_UNITS[unit] if stated else math.inf)
+    latest = np.searchsorted(starts, s, side="right") - 1
+    return np.where(latest < 0, default, np.array(limits_mps)[latest])
 
 
 def _lane_sections(road: Element) -> list[Element]:
     return sorted(road.findall("lanes/laneSection"), key=lambda part: _number(part, "s"))
 
 
-def _sections(road: Element) -> Iterator[Section]:
+def _sections(road: Element, rules: TrafficRules) -> Iterator[Section]:
     length, parts = _number(road, "length"), _lane_sections(road)
     if not parts:
         raise ValueError("it has no <laneSection>")
@@ -166,22 +184,25 @@ def _sections(road: Element) -> Iterator[Section]:
     junction, low = road.get("junction", "-1"), 0
     for part, part_s in zip(parts, stations, strict=True):
         span = slice(low, low := low + len(part_s))
+        elements = {int(_number(lane, "id")): lane for lane in part.iterfind("*/lane")}
+        lanes = _lanes(elements, part_s, centre_t[span], limit[span])
+        for lane_id in elements.keys() - {0}:
+            lanes[lane_id].ways = rules.ways(road, elements[lane_id], lane_id)
         yield Section(
             road.get("id", ""),
             None if junction == "-1" else junction,
-            road.get("rule", "").upper() == "LHT",
+            rules.left_hand(road),
             part_s,
             xy[span],
             z[span],
             heading[span],
-            _lanes(part, part_s, centre_t[span], limit[span]),
+            lanes,
         )
 
 
-def _lanes(part: Element, s: Floats, centre_t: Floats, limit: Floats) -> dict[int, Lane]:
-    elements = {int(_number(lane, "id")): lane for lane in part.iterfind("*/lane")}
-    lanes = {0: Lane("none", centre_t, centre_t, _marks(elements.pop(0, Element("lane")), s[0]), limit)}
-    for lane_id in sorted(elements, key=abs):
+def _lanes(elements: dict[int, Element], s: Floats, centre_t: Floats, limit: Floats) -> dict[int, Lane]:
+    lanes = {0: Lane("none", centre_t, centre_t, _marks(elements.get(0, Element("lane")), s[0]), limit)}
+    for lane_id in sorted((lane_id for lane_id in elements if lane_id), key=abs):
         element, sign = elements[lane_id], 1 if lane_id > 0 else -1
         if lane_id - sign not in lanes:
             raise ValueError(f"it has lane {lane_id} but no lane {lane_id - sign}")
@@ -221,10 +242,11 @@ def _paint(road: Element, sections: list[Section]) -> Iterator[Paint]:
         crossing = thing.get("type") == "crosswalk" and len(corners) in (4, 5)
         if crossing or (thing.get("name") == "StopLine" and len(corners) == 2):
             s = _number(thing, "s")
-            part = next((part for part in sections if s <= part.s[-1]), sections[-1])
-            x, y, z, yaw = (float(np.interp(s, part.s, v)) for v in (*part.xy.T, part.z, part.heading_rad))
+            section = sections[min(bisect_left(sections, s, key=lambda part: part.s[-1]), len(sections) - 1)]
+            at = section.resampled(np.array([s]), lanes=())
+            x, y, z, yaw = (float(values[0]) for values in (*at.xy.T, at.z, at.heading_rad))
             origin = Pose(x, y, yaw).moved(0, _number(thing, "t"), _number(thing, "hdg", 0.0))
-            if np.abs(corners).max() < MAX_LANE_WIDTH_M:
+            if np.abs(corners).max() < MAX_LANE_WIDTH_M and abs(_number(thing, "t")) < 10 * MAX_LANE_WIDTH_M:
                 yield Paint(np.array([origin.moved(u, v)[:2] for u, v in corners[:4]]), z)
 
 

@@ -8,8 +8,12 @@ import numpy as np
 
 from lanekeep.driving.geometry import Floats
 
-DRIVABLE = frozenset({"driving", "entry", "exit", "onramp", "offramp", "connectingramp", "mwyentry", "mwyexit"})
-PAVED = DRIVABLE | {"shoulder", "parking", "stop", "bidirectional", "biking", "border", "restricted", "bus"}
+RAMPS = frozenset({"entry", "exit", "onramp", "offramp", "connectingramp", "mwyentry", "mwyexit", "sliplane"})
+DRIVABLE = RAMPS | {"driving", "bidirectional", "shared"}
+PAVED = DRIVABLE | {"shoulder", "parking", "stop", "biking", "border", "restricted", "bus", "taxi", "hov", "roadworks"}
+FOOTWAYS = frozenset({"sidewalk", "walking"})
+
+Ways = tuple[bool, ...]  # in which a car may drive: True is towards higher s
 
 
 class Mark(NamedTuple):
@@ -26,6 +30,7 @@ class Lane:
     outer_t: Floats
     marks: list[Mark]  # on the outer edge
     limit_mps: Floats
+    ways: Ways = ()
 
 
 @dataclass
@@ -34,7 +39,7 @@ class Section:
 
     road: str
     junction: str | None
-    left_hand: bool
+    left_hand: bool  # by the road's rule; the lanes' own ways may say otherwise
     s: Floats
     xy: Floats
     z: Floats
@@ -50,8 +55,12 @@ class Section:
         return self.lanes[max(self.lanes, key=lambda lane_id: lane_id * sign)].outer_t
 
     def resampled(self, s: Floats, lanes: Iterable[int] | None = None) -> "Section":
+        """At the rising stations `s`. Its cost is that of the part that they span."""
+        low, high = np.searchsorted(self.s, (s[0], s[-1]))
+        near = slice(max(low - 1, 0), high + 1) if self.s[0] < self.s[-1] else slice(None)
+
         def at(values: Floats) -> Floats:
-            return np.asarray(np.interp(s, self.s, values))
+            return np.asarray(np.interp(s, self.s[near], values[near]))
 
         chosen = {lane_id: self.lanes[lane_id] for lane_id in (self.lanes if lanes is None else lanes)}
         limits = np.searchsorted(self.s[1:], s, side="right")
@@ -62,7 +71,9 @@ class Section:
             z=at(self.z),
             heading_rad=at(self.heading_rad),
             lanes={
-                lane_id: Lane(lane.kind, at(lane.inner_t), at(lane.outer_t), lane.marks, lane.limit_mps[limits])
+                lane_id: replace(
+                    lane, inner_t=at(lane.inner_t), outer_t=at(lane.outer_t), limit_mps=lane.limit_mps[limits]
+                )
                 for lane_id, lane in chosen.items()
             },
         )
@@ -81,7 +92,7 @@ class Paint(NamedTuple):
     z: float
 
 
-@dataclass
+@dataclass(eq=False)
 class RoadMap:
     name: str
     sections: list[Section]

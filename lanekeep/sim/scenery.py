@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lanekeep.driving.geometry import Floats
 from lanekeep.sim.mesh import MAX_CORNERS, Material, Polygons, lifted, polygons, upright
-from lanekeep.sim.roads import RoadMap
+from lanekeep.sim.roads import FOOTWAYS, RoadMap
 
 SPOT_M = 4.0
 ZONE_M = 45.0  # the kind of scenery changes about this often
@@ -24,10 +24,12 @@ class _Roadside:
             section = full.resampled(np.linspace(full.s[0], full.s[-1], math.ceil(length_m / 0.6) + 1))
             left, right = (section.at(section.edge_t(sign)) for sign in (1, -1))
             across = math.ceil(np.hypot(*(left - right).T).max() / 0.6) + 1
-            taken.append(np.unique(self._cells(np.linspace(left, right, across))))
+            for start in range(0, len(left), 1000):  # all of a long road at once would fill the memory
+                rows = slice(start, start + 1000)
+                taken.append(np.unique(self._cells(np.linspace(left[rows], right[rows], across))))
             if section.junction is None:
                 every = slice(None, None, round(SPOT_M / 0.6))
-                town = np.full(len(section.s), any(lane.kind == "sidewalk" for lane in section.lanes.values()))
+                town = np.full(len(section.s), any(lane.kind in FOOTWAYS for lane in section.lanes.values()))
                 for edge, turn in ((left, math.pi / 2), (right, -math.pi / 2)):
                     spots.append(np.column_stack([edge, section.heading_rad + turn, section.z, town])[every])
         self._taken = np.unique(np.concatenate(taken))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lanekeep.driving.geometry import Floats
 from lanekeep.sim.mesh import Material, Polygons, lifted, polygons
-from lanekeep.sim.roads import DRIVABLE, PAVED, Mark, Paint, RoadMap, Section
+from lanekeep.sim.roads import DRIVABLE, FOOTWAYS, PAVED, Mark, Paint, RoadMap, Section
 
 CHORD_ERROR_M = 0.006
 MAX_PIECE_M = 12.0
@@ -92,7 +92,7 @@ def _lanes(strips: _Strips, section: Section, verge_m: float) -> None:
         kind = section.lanes[lane_id].kind
         if kind in PAVED:
             return Material.ASPHALT if kind in DRIVABLE else Material.SHOULDER
-        return Material.PAVEMENT if kind in ("sidewalk", "curb", "median") else Material.VERGE
+        return Material.PAVEMENT if kind in (*FOOTWAYS, "curb", "median") else Material.VERGE
 
     strips.add(Material.VERGE, edge(section.edge_t(1) + verge_m), edge(section.edge_t(-1) - verge_m), section.z)
     for material, group in groupby(sorted(section.lanes.keys() - {0}), key=material_of):
@@ -120,7 +120,8 @@ def _mark(
         shift_t = (number - (len(lines) - 1) / 2) * 2 * mark.width_m * (1 if lane_id > 0 else -1)
         on_m, every_m = {"broken": (dash_m, period_m), "dots": (mark.width_m, 1.2)}.get(line, (math.inf, 0))
         starts = np.arange(low_m // every_m * every_m, high_m, every_m) if every_m else np.array([low_m])
-        stations = np.concatenate([section.s, starts, starts + on_m])
+        within = slice(*np.searchsorted(section.s, (low_m, high_m)))
+        stations = np.concatenate([section.s[within], [low_m, high_m], starts, starts + on_m])
         stations = np.unique(stations.clip(low_m, high_m))
         part = section.resampled(stations, lanes=(lane_id,))
         t = part.lanes[lane_id].outer_t + shift_t
@@ -132,10 +133,13 @@ def _mark(
 def _patches(strips: _Strips, section: Section, rng: np.random.Generator) -> None:
     """Repairs and tar seams: edges on the road that are not lane lines."""
     paved = [t for lane in section.lanes.values() if lane.kind in DRIVABLE for t in (lane.inner_t, lane.outer_t)]
-    for _ in range(rng.poisson((section.s[-1] - section.s[0]) / 45) if paved else 0):
+    if not paved:
+        return
+    right_t, left_t = np.min(paved, 0), np.max(paved, 0)
+    for _ in range(rng.poisson((section.s[-1] - section.s[0]) / 45)):
         start_m = rng.uniform(section.s[0], section.s[-1])
         stations = np.linspace(start_m, min(start_m + rng.uniform(0.5, 9), section.s[-1]), 4)
-        across = np.interp(start_m, section.s, np.min(paved, 0)), np.interp(start_m, section.s, np.max(paved, 0))
+        across = np.interp(start_m, section.s, right_t), np.interp(start_m, section.s, left_t)
         t = rng.uniform(*across)
         part = section.resampled(stations, lanes=())
         other_t = min(t + rng.choice([0.06, 1.0, 2.5]), float(across[1]))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lanekeep.driving.geometry import Floats
+from lanekeep.driving.geometry import Car, Floats
 from lanekeep.driving.route import POINT, Route
 from lanekeep.sim.look import Look
 from lanekeep.sim.mesh import Material, Polygons, lifted, polygons
@@ -57,7 +57,7 @@ class TapeWorld:
         self.centre = _outline(rng, self.lane_m)
         self.scale = self.lane_m / 2 / ROAD_DEPARTURE_M
 
-    def course(self, route: str, side: str, seed: int, length_m: float = 0.0) -> Course:
+    def course(self, route: str, side: str, seed: int, length_m: float = 0.0, car: Car | None = None) -> Course:
         """One lane has no side, and without junctions there is no hint."""
         clockwise = seed % 2 if route == "random" else route == "outer-clockwise"
         line = self.centre[::-1] if clockwise else self.centre

@@ -5,12 +5,14 @@ from typing import Protocol
 
 import numpy as np
 
+from lanekeep.driving.geometry import Car
 from lanekeep.sim.look import Look, random_look
 from lanekeep.sim.mesh import Polygons
 from lanekeep.sim.roads import RoadMap
-from lanekeep.sim.routing import Course, native_side, plan_route
+from lanekeep.sim.routing import Course, plan_route
 from lanekeep.sim.scenery import scenery
 from lanekeep.sim.surface import on_asphalt, road_surface
+from lanekeep.sim.traffic import native_side
 
 ROAD_DEPARTURE_M = 1.5
 
@@ -22,7 +24,7 @@ class World(Protocol):
     @property
     def polygons(self) -> Polygons: ...
 
-    def course(self, route: str, side: str, seed: int, length_m: float = 0.0) -> Course: ...
+    def course(self, route: str, side: str, seed: int, length_m: float = 0.0, car: Car | None = None) -> Course: ...
 
     def look(self, rng: np.random.Generator, pitch_sway_deg: float) -> Look: ...
 
@@ -41,9 +43,9 @@ class RoadWorld:
         standing = scenery(self.road_map, np.random.default_rng([self._seed, 1]))
         return np.concatenate([self._surface, standing])
 
-    def course(self, route: str, side: str, seed: int, length_m: float = 0.0) -> Course:
+    def course(self, route: str, side: str, seed: int, length_m: float = 0.0, car: Car | None = None) -> Course:
         keep = native_side(self.road_map) if side == "map" else "left" if side == "left" else "right"
-        return plan_route(self.road_map, route, keep, seed, length_m)
+        return plan_route(self.road_map, route, keep, seed, length_m, car)
 
     def look(self, rng: np.random.Generator, pitch_sway_deg: float) -> Look:
         return random_look(rng, pitch_sway_deg)
