@@ -73,6 +73,12 @@ class Settings(BaseModel):
         kept = {key: getattr(self, key) for key in self.model_fields_set}
         return self.parse(kept | given, "")
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether every value was given, and none is a default."""
+        sections = (value for _, value in self if isinstance(value, Settings))
+        return self.model_fields_set == type(self).model_fields.keys() and all(each.is_whole for each in sections)
+
     def differences(self, other: Self) -> str:
         pairs = ((key, getattr(self, key), getattr(other, key)) for key in type(self).model_fields)
         return ", ".join(f"{key} {theirs} against {ours}" for key, ours, theirs in pairs if ours != theirs)

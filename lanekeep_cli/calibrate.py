@@ -33,9 +33,11 @@ def calibrate(
 
     from lanekeep.driving.hardware import Hardware
     from lanekeep.picar import sunfounder
-    from lanekeep.picar.boards import CHIPS, calibration_path, load_car_profile, stock_profile
+    from lanekeep.picar.boards import car_profile
     from lanekeep.picar.calibration import STEPS, Calibration
+    from lanekeep.picar.chips import CHIPS
     from lanekeep.picar.motors import open_motors
+    from lanekeep.picar.saved import calibration_path, for_board, read_calibration, stock_profile
     from lanekeep_nodes.picar.doctor import snapshot
 
     def ask(question: str) -> str:
@@ -47,13 +49,15 @@ def calibrate(
     steps, path = [step.lower() for step in only or STEPS], vehicle or calibration_path()
     if unknown := set(steps) - set(STEPS):
         raise LanekeepError(f"step {unknown.pop()!r} is not one of {', '.join(STEPS)}")
-    profile = load_car_profile(path, Hardware.parse(o.given(board=board), "").board, optional=True)
+    wanted = Hardware.parse(o.given(board=board), "").board
+    profile = car_profile(for_board(read_calibration(path), wanted), wanted)
+    first_time = not (path.exists() or calibration_path().exists())
     size = profile.rig(None).camera
     with open_motors(profile.picar) if profile.picar.board in CHIPS else nullcontext() as motors:
         dialogue = Calibration(profile, path, motors, ask)
         if camera:
             dialogue.change(capture={"source": camera})
-        if vendor := start_from or (None if path.exists() or not motors else sunfounder.find_file(profile.picar)):
+        if vendor := start_from or (sunfounder.find_file(profile.picar) if motors and first_time else None):
             dialogue.change(picar=sunfounder.read_file(vendor, stock_profile(profile.picar.board).picar))
             dialogue.save()
             print(f"Read SunFounder's calibration from {vendor}.")

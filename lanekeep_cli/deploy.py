@@ -10,7 +10,7 @@ def deploy(
     target: Annotated[str, Argument(metavar="USER@HOST", help="The car, as ssh knows it.")],
     model: Annotated[str | None, Option("--model", metavar="MODEL", help="The car's model. Default: picar.")] = None,
     vehicle: Annotated[
-        Path | None, Option(metavar="FILE", help="A calibration to send. Default: the car keeps its own.")
+        Path | None, Option(metavar="FILE", help="A calibration or profile, to lay over the car's own.")
     ] = None,
     service: Annotated[bool, Option("--service", help="Also start it at boot, stopped until it is armed.")] = False,
     roll_back: Annotated[bool, Option("--roll-back", help="Only go back to the version before.")] = False,

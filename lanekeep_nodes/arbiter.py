@@ -9,20 +9,20 @@ from lanekeep.data import topics
 from lanekeep.driving.arbiter import Arbiter
 from lanekeep.driving.records import Command, Guidance, Mode, Phase
 from lanekeep.errors import LanekeepError
-from lanekeep_nodes.base import Join, LanekeepNode
+from lanekeep_nodes.bare import CarFittedNode
+from lanekeep_nodes.base import Join
 from lanekeep_nodes.parameters import ArbiterParameters
 
 UNGUIDED = Guidance()
 
 
-class ArbiterNode(LanekeepNode[ArbiterParameters]):
+class ArbiterNode(CarFittedNode[ArbiterParameters]):
+    SECTION = "arbiter"
+
     def __init__(self) -> None:
         super().__init__("arbiter", ArbiterParameters)
         settings = self.settings
-        self._arbiter, self._phase = (
-            Arbiter(settings, settings.car, settings.mode, settings.seed, settings.human),
-            Phase.IDLE,
-        )
+        self._arbiter, self._phase = self._new_arbiter(settings.mode), Phase.IDLE
         self._publish = self.record_publisher(topics.DECISION)
         self._mode = self.publisher(topics.MODE)
         self._set_mode(settings.mode)
@@ -39,9 +39,15 @@ class ArbiterNode(LanekeepNode[ArbiterParameters]):
             if not self.hear_directly(topic, join.input(name)):
                 self.subscribe_record(topic, kind, join.input(name))
 
+    def refit(self) -> None:
+        self._arbiter = self._new_arbiter(self._arbiter.mode)
+
     def figures(self) -> dict[str, Any]:
         arbiter = self._arbiter
         return {**self.counts, "mode": arbiter.mode, "phase": self._phase.name.lower(), "takeovers": arbiter.takeovers}
+
+    def _new_arbiter(self, mode: Mode) -> Arbiter:
+        return Arbiter(self.settings, self.settings.car, mode, self.settings.seed, self.settings.human)
 
     def _set_mode(self, mode: Mode) -> str:
         if not (self.settings.has_policy if mode == "autopilot" else self.settings.has_expert):

@@ -48,13 +48,17 @@ class LanekeepNode[P: Settings](Node):  # type: ignore[misc]
         super().__init__(name, namespace="lanekeep")
         # rclpy ignores a misspelt parameter in silence, so all that were given are checked here.
         given = {key: p.value for key, p in self._parameter_overrides.items() if not key.startswith(_BUILT_IN)}
-        self.settings = kind.parse(nested(given), f"node {name}")
+        self.settings = self.completed(kind.parse(nested(given), f"node {name}"))
         for key, (value, text) in flattened(self.settings).items():
             descriptor = ParameterDescriptor(description=text, read_only=True)
             self.declare_parameter(key, value, descriptor, ignore_override=True)
         self.counts: Counter[str] = Counter()
         self.problem = ""  # shown as a warning on /diagnostics
         self.finished = False
+
+    def completed(self, given: P) -> P:
+        """The parameters that were given, with the rest filled in where the defaults would not suit this vehicle."""
+        return given
 
     def ready(self) -> bool:
         """Whether it could handle a frame now."""

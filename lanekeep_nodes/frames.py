@@ -9,11 +9,23 @@ from functools import partial
 from typing import Any
 
 from lanekeep_nodes.base import LanekeepNode, image_topic
-from lanekeep_nodes.parameters import CameraTopic
+from lanekeep_nodes.parameters import CameraTopic, FrameReaderParameters
 
 DEPTH = 200  # 10 s at 20 Hz
 _LISTENERS: dict[CameraTopic, list[Callable[[bytes], None]]] = {}
 _ENDERS: dict[CameraTopic, Callable[[], object]] = {}
+
+
+class FrameReaderNode[P: FrameReaderParameters](LanekeepNode[P]):
+    """Ready once it knows the vehicle's rig and, with `wait_for_frame`, once it has had a frame that it wants."""
+
+    has_rig = has_frame = False
+
+    def wants_frames(self) -> bool:
+        return True
+
+    def ready(self) -> bool:
+        return self.has_rig and (self.has_frame or not (self.settings.wait_for_frame and self.wants_frames()))
 
 
 def listen(node: LanekeepNode[Any], camera: CameraTopic, callback: Callable[[bytes], None]) -> Callable[[], None]:

@@ -12,14 +12,16 @@ from lanekeep.data import topics
 from lanekeep.driving.guard import Guard, Stamped
 from lanekeep.driving.records import Command, Fault, Reason
 from lanekeep.errors import LanekeepError
-from lanekeep_nodes.base import LanekeepNode
+from lanekeep_nodes.bare import CarFittedNode
 from lanekeep_nodes.messages import raw_stamp_ns
 from lanekeep_nodes.parameters import GuardParameters
 
 TICK_S = 0.02
 
 
-class GuardNode(LanekeepNode[GuardParameters]):
+class GuardNode(CarFittedNode[GuardParameters]):
+    SECTION = "guard"
+
     def __init__(self) -> None:
         super().__init__("guard", GuardParameters)
         self._guard = Guard(self.settings, self.settings.car, self.settings.lockstep)
@@ -35,6 +37,9 @@ class GuardNode(LanekeepNode[GuardParameters]):
         self.trigger("emergency_stop", partial(self._latch, Reason.EMERGENCY_STOP))
         self.trigger("controller_lost", partial(self._latch, Reason.CONTROLLER_LOST))
         self.trigger("arm", self._arm)
+
+    def refit(self) -> None:
+        self._guard.refit(self.settings, self.settings.car)
 
     def figures(self) -> dict[str, Any]:
         latency = {"latency_ms": round(1000 * statistics.median(self._latencies_s), 2)} if self._latencies_s else {}

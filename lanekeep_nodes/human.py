@@ -10,26 +10,32 @@ from lanekeep.driving.human import BROWSER, Gamepad
 from lanekeep.driving.records import Command
 from lanekeep.errors import LanekeepError
 from lanekeep.picar.joystick import Joystick
-from lanekeep_nodes.base import BadMessageError, LanekeepNode
+from lanekeep_nodes.bare import CarFittedNode
+from lanekeep_nodes.base import BadMessageError
 from lanekeep_nodes.parameters import HumanParameters
 from lanekeep_nodes.remote import GuardRemote
 
 TICK_S = 0.025
 
 
-class HumanNode(LanekeepNode[HumanParameters]):
+class HumanNode(CarFittedNode[HumanParameters]):
+    SECTION = "gamepad"
+
     def __init__(self) -> None:
         super().__init__("human", HumanParameters)
         settings = self.settings
-        self._gamepad, self._guard = Gamepad(settings, settings.car), GuardRemote(self)
+        self.refit()
+        self._guard = GuardRemote(self)
         self._joystick: Joystick | None = Joystick(settings.device)
-        self._browser = Gamepad(BROWSER, settings.car)
         self.subscribe(topics.JOY, self._on_joy, reliable=False)
         self.subscribe(topics.WHEEL, self._on_wheel, 1)
         if settings.commands:
             self._publish = self.record_publisher(topics.EXPERT)
             self.subscribe(topics.CAMERA_INFO, self._on_frame)
         self.every(TICK_S, self._tick)
+
+    def refit(self) -> None:
+        self._gamepad, self._browser = Gamepad(self.settings, self.settings.car), Gamepad(BROWSER, self.settings.car)
 
     def _on_joy(self, message: Any) -> None:
         self._joystick = None  # for good: an idle one must not hide the loss of the one in use

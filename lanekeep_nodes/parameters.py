@@ -29,12 +29,17 @@ class CameraTopic(Settings):
         return cls(topic=topic, compressed=topic.endswith("/compressed"))
 
 
-class PreprocessParameters(Settings):
+class FrameReaderParameters(Settings):
+    """Of a node that must not miss the camera's first frames."""
+
+    image: CameraTopic = CameraTopic()
+    wait_for_frame: bool = Field(False, description="Be ready only once a frame has come, which can take DDS 3 s")
+
+
+class PreprocessParameters(FrameReaderParameters):
     model: str = _MODEL
     wait_for_rig: bool = Field(False, description="Skip frames until the vehicle has said which camera it has")
     shares_reader: bool = Field(False, description="With a recorder in this process, which suits large frames")
-    wait_for_frame: bool = Field(False, description="Be ready only once a frame has come, which can take DDS 3 s")
-    image: CameraTopic = CameraTopic()
 
 
 class PilotParameters(Settings):
@@ -68,11 +73,9 @@ class GuardParameters(GuardSettings):
     car: Car = Car()
 
 
-class RecorderParameters(RecorderSettings):
+class RecorderParameters(RecorderSettings, FrameReaderParameters):
     bag: str = Field("", description="Record from the start, into this new folder")
     folder: str = Field("bags", description="Where a recording goes that the service starts, if no bag is named")
-    image: CameraTopic = CameraTopic()
-    wait_for_frame: bool = Field(False, description="With a bag, be ready only once a frame has come")
     session: str = Field("{}", description="JSON that is stored in each bag: the run's options and profile")
 
 
@@ -122,6 +125,7 @@ class CarlaWatchdogParameters(Settings):
 
 
 class RealCarParameters(Settings):
+    top_speed_mps: float = Field(0.5, gt=0, le=70, description="Whatever a command asks for; the profile's")
     seconds: float = Field(0.0, ge=0, description="End after this long; 0 is no limit")
     score_file: str = Field("", description="Where the summary is written at the end, as JSON")
 

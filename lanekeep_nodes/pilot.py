@@ -10,6 +10,7 @@ from lanekeep.data import topics
 from lanekeep.driving.geometry import Pixels
 from lanekeep.driving.pilot import Pilot
 from lanekeep.driving.records import CODES, Guidance
+from lanekeep.picar.saved import read_calibration
 from lanekeep_nodes.base import BadMessageError, Join, LanekeepNode
 from lanekeep_nodes.parameters import PilotParameters
 
@@ -30,6 +31,13 @@ class PilotNode(LanekeepNode[PilotParameters]):
         self.subscribe(topics.HINT, self._on_hint)
         if self.settings.guided and not self.hear_directly(topics.GUIDANCE, join.input("guidance")):
             self.subscribe_record(topics.GUIDANCE, Guidance, join.input("guidance"))
+
+    def completed(self, given: PilotParameters) -> PilotParameters:
+        """Alone, it takes the model's own car, and for a model car what this one's calibration says."""
+        if given.car.is_whole:
+            return given
+        car = Pilot.load(given.model).info.rig.car
+        return given.changed(car=given.car.over(read_calibration().car.over(car) if car.is_small else car))
 
     def figures(self) -> dict[str, Any]:
         return {**self.counts, "inference_ms": round(self._inference_s * 1000, 2)}

@@ -21,7 +21,7 @@ from lanekeep.driving.records import Recording
 from lanekeep.errors import LanekeepError, one_line
 from lanekeep.files import refuse_existing
 from lanekeep_nodes import frames
-from lanekeep_nodes.base import LanekeepNode, image_topic
+from lanekeep_nodes.base import image_topic
 from lanekeep_nodes.messages import raw_stamp_ns, rig_from
 from lanekeep_nodes.parameters import RecorderParameters
 
@@ -30,7 +30,7 @@ LOG_S = 5.0
 QUIET_S = 0.15  # at the end, the last messages have come when nothing has for this long
 
 
-class RecorderNode(LanekeepNode[RecorderParameters]):
+class RecorderNode(frames.FrameReaderNode[RecorderParameters]):
     def __init__(self) -> None:
         super().__init__("recorder", RecorderParameters)
         self._image = image_topic(self.settings.image)
@@ -39,7 +39,6 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
         self._enders: list[Callable[[], object]] = []
         self._latched: dict[Topic, bytes] = {}
         self._newest_ns = self._heard = 0
-        self._has_frame = False
         self._car, self._turns = Car(), [0, 0]  # left and right
         self._publish = self.record_publisher(topics.RECORDING)
         for topic in topics.RECORDED:
@@ -52,9 +51,8 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
             refuse_existing(Path(self.settings.bag))
             self._start(Path(self.settings.bag))
 
-    def ready(self) -> bool:
-        waits = self.settings.wait_for_frame and self._path and not self._has_frame
-        return topics.RIG in self._latched and not waits
+    def wants_frames(self) -> bool:
+        return self._path is not None
 
     def figures(self) -> dict[str, Any]:
         status = self._status()
@@ -109,16 +107,16 @@ class RecorderNode(LanekeepNode[RecorderParameters]):
     def _on_latched(self, topic: Topic, cdr: bytes) -> None:
         self._latched[topic] = cdr
         if topic == topics.RIG:
-            self._car = rig_from(deserialize_message(cdr, String)).car
+            self._car, self.has_rig = rig_from(deserialize_message(cdr, String)).car, True
         if self._bag:
             self._bag.add(topic, self._newest_ns, cdr)
 
     def _on_message(self, topic: Topic, cdr: bytes) -> None:
         self._heard += 1
-        self._has_frame |= topic == self._image
+        self.has_frame |= topic == self._image
         stamp_ns = raw_stamp_ns(cdr)
         # The bag is made with the first frame, so a run that is refused at its start leaves none behind.
-        if self._bag is None and self._path and topics.RIG in self._latched:
+        if self._bag is None and self._path and self.has_rig:
             session = json.loads(self.settings.session) | {"format": topics.BAG_FORMAT, "image_topic": self._image.name}
             self._bag = BackgroundBag(
                 self._path, self.get_namespace(), self._image, json.dumps(session), stamp_ns, self.settings

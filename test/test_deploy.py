@@ -15,6 +15,7 @@ from bags import frame_messages, write_bag
 from car_faults import until
 from running import failure, lanekeep, refusal, started
 
+from lanekeep.driving.profile import Profile
 from lanekeep.files import shipped
 
 SYSTEMCTL = """#!/bin/sh
@@ -92,9 +93,11 @@ def test_a_deploy_can_be_rolled_back_and_a_failed_one_leaves_the_old_version_who
     assert state() == first
     (home / "service-crashes").unlink()
 
-    lanekeep(*install)
+    Path("quick.yaml").write_text("car: {cruise_mps: 0.35}")
+    lanekeep(*install, "--vehicle", "quick.yaml")
     assert current.resolve() != first[0]
-    assert "0.33" in (current / "picar.yaml").read_text()
+    kept = Profile.load(current / "picar.yaml", "calibration")
+    assert (kept.picar.min_duty, kept.car.cruise_mps) == (0.33, 0.35)
     lanekeep(*deploy, "--roll-back")
     assert state()[0] == first[0]
 

@@ -37,6 +37,7 @@ build() {
   "${pip[@]}" --no-deps --ignore-installed "$release/src"
   mkdir -p "$release/venv/lib/lanekeep"  # where `ros2 launch` looks for executables
   ln -s "$release"/venv/bin/lanekeep_host "$release"/venv/bin/*_node "$release/venv/lib/lanekeep"
+  [ ! -e "$release/sent.yaml" ] || python3 -P -m lanekeep.picar.saved "$release/sent.yaml"
   "$release/lanekeep" doctor picar --no-hardware
 }
 

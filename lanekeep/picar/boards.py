@@ -1,40 +1,29 @@
 """Finds the car's board, and the profile that goes with it."""
 
 import errno
-import os
 from pathlib import Path
 
 from smbus2 import SMBus
 
 from lanekeep.driving.hardware import Board, Hardware
-from lanekeep.driving.profile import Profile, load_profile
+from lanekeep.driving.profile import Profile
 from lanekeep.errors import LanekeepError
-from lanekeep.files import shipped
-from lanekeep.picar.chips import Chip, Pca9685, RobotHat
+from lanekeep.picar.chips import CHIPS, Chip, Pca9685, RobotHat
+from lanekeep.picar.saved import for_board, laid_over, read_calibration, stock_profile
 
 DEVICE_TREE = Path("/proc/device-tree")
 HAT_V5_UUID = "9daeea78-0000-076e-0032-582369ac3e02"
-CHIPS: dict[str, type[Pca9685] | type[RobotHat]] = {"picar-v": Pca9685, "hat-v4": RobotHat, "hat-v5": RobotHat}
 _NOBODY_THERE = (errno.ENXIO, getattr(errno, "EREMOTEIO", errno.ENXIO), errno.EIO)
 
 
-def calibration_path() -> Path:
-    """A deployed version has its own, so that a roll-back also takes back the calibration."""
-    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    return Path(os.environ.get("LANEKEEP_CALIBRATION") or folder / "lanekeep" / "picar.yaml")
+def load_car_profile(own: Path | None = None, board: Board = "auto") -> Profile:
+    """The kit's profile, with the car's saved calibration, and then with what the user's file changes."""
+    return car_profile(Profile.load(own, "profile") if own else Profile(), board)
 
 
-def stock_profile(board: Board) -> Profile:
-    profile = load_profile("picar")
-    if board in CHIPS:
-        profile = Profile.load(shipped(f"config/boards/{board}.yaml"), "profile").over(profile)
-    return profile.changed(picar=profile.picar.changed(board=board))
-
-
-def load_car_profile(own: Path | None = None, board: Board = "auto", optional: bool = False) -> Profile:
-    """The kit's, with what the user's file changes. Without `own`, that is what `calibrate` saved, if anything."""
-    path = own or calibration_path()
-    changes = Profile.load(path, "profile") if path.exists() or (own and not optional) else Profile()
+def car_profile(own: Profile, board: Board = "auto") -> Profile:
+    """As `load_car_profile`, for changes that come from no file."""
+    changes = laid_over(for_board(read_calibration(), board), own)
     # The kit decides the camera too, so it counts even where its motors are left alone.
     kit = changes.picar.board if board not in CHIPS else board
     if board == "auto":

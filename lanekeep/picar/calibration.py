@@ -6,14 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from lanekeep.driving.geometry import Pixels
 from lanekeep.driving.profile import Profile
 from lanekeep.errors import LanekeepError
-from lanekeep.files import staged
 from lanekeep.picar import sheet
 from lanekeep.picar.motors import Motors
+from lanekeep.picar.saved import for_board, laid_over, read_calibration, write_calibration
 
 STEPS = ("steering", "motors", "dead-band", "circle", "speed", "camera")
 TEST_DUTY, CIRCLE_S, STRAIGHT_S = 0.5, 12.0, 3.0
@@ -28,7 +26,9 @@ class Calibration:
             motors,
             lambda text: ask(text).strip().lower(),
         )
-        self._own = Profile.load(path, "profile") if path.exists() else Profile()
+        # A file elsewhere gets the car's saved calibration too, so that it is whole and stays right if that changes.
+        saved, own = (for_board(read_calibration(each), profile.picar.board) for each in (None, path))
+        self._own = laid_over(saved, own)
         self._backed_up = not path.exists()
         self._place = ""
         self.change(picar={"board": profile.picar.board})
@@ -43,10 +43,7 @@ class Calibration:
         if not self._backed_up:  # it may have had comments
             shutil.copyfile(self._path, f"{self._path}.before")
             self._backed_up = True
-        yaml = YAML(typ="safe")
-        yaml.default_flow_style = False
-        with staged(self._path) as scratch:
-            yaml.dump({"format": 1, **self._own.model_dump(exclude_unset=True)}, scratch)
+        write_calibration(self._own, self._path)
 
     def steering(self) -> None:
         motors = self._put("on a stand, with its wheels off the ground")

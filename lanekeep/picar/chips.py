@@ -87,3 +87,6 @@ class RobotHat:
     @staticmethod
     def _word(register: int, value: int) -> Write:
         return register, list(value.to_bytes(2, "big"))  # SMBus's own words go low byte first
+
+
+CHIPS: dict[str, type[Pca9685] | type[RobotHat]] = {"picar-v": Pca9685, "hat-v4": RobotHat, "hat-v5": RobotHat}

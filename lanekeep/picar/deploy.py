@@ -17,7 +17,7 @@ SHARED = ("package.xml", "setup.py", "setup.cfg", "pyproject.toml", "config", "l
 SSH_FAILED = 255
 
 
-def bundle(model: Path, calibration: Path | None) -> bytes:
+def bundle(model: Path, profile: Path | None) -> bytes:
     """This installation as a source tree, whose shipped PiCar model is `model`."""
 
     def wanted(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
@@ -28,7 +28,7 @@ def bundle(model: Path, calibration: Path | None) -> bytes:
     with tarfile.open(fileobj=packed, mode="w:gz", dereference=True) as tar:
         files = {f"src/{name}": Path(__file__).parents[2] / name for name in PACKAGES}
         files |= {f"src/{name}": shipped(name) for name in SHARED} | {"src/models/picar.onnx": model}
-        for name, path in (files | ({"picar.yaml": calibration} if calibration else {})).items():
+        for name, path in (files | ({"sent.yaml": profile} if profile else {})).items():
             tar.add(path, name, filter=wanted)
     return packed.getvalue()
 

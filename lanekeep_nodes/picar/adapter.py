@@ -1,5 +1,6 @@
 """The guarded command, to a real car. What it goes to is a subclass's business."""
 
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,11 @@ class RealCarNode[P: RealCarParameters](LanekeepNode[P]):
             write_json(Path(self.settings.score_file), unknown | known)
 
     def _on_verdict(self, _stamp_ns: int, verdict: Verdict) -> None:
+        # The guard has seen to both, but whoever starts this node alone may have no guard.
+        if not math.isfinite(verdict.curvature + verdict.speed_mps):
+            verdict = Verdict(self.verdict.curvature, 0.0, Reason.NON_FINITE_COMMAND)
+        top_mps = self.settings.top_speed_mps
+        verdict = verdict._replace(speed_mps=min(max(verdict.speed_mps, -top_mps), top_mps))
         self.apply(verdict)
         now_s = time.monotonic()
         self._moving_s += (now_s - self._heard_s) * bool(self.verdict.speed_mps)

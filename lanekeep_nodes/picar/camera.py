@@ -16,6 +16,7 @@ from lanekeep.driving.images import to_rgb
 from lanekeep.driving.records import Fault, Reason
 from lanekeep.errors import LanekeepError
 from lanekeep.picar.camera import kind_of, shots
+from lanekeep_nodes.bare import this_car
 from lanekeep_nodes.base import BadMessageError, LanekeepNode, image_topic
 from lanekeep_nodes.messages import camera_info_message, jpeg_message, time_message
 from lanekeep_nodes.parameters import CameraParameters, CameraTopic
@@ -42,6 +43,12 @@ class CameraNode(LanekeepNode[CameraParameters]):
         else:
             self._thread.start()
         self.every(0.1, self._watch)
+
+    def completed(self, given: CameraParameters) -> CameraParameters:
+        if given.is_whole:
+            return given
+        profile = this_car()
+        return given.over(CameraParameters(capture=profile.capture, rig=profile.rig(None)))
 
     def ready(self) -> bool:
         return self._info is not None

@@ -13,8 +13,9 @@ from lanekeep.driving.pilot import MIN_CONTRAST, Pilot
 from lanekeep.driving.profile import Profile
 from lanekeep.driving.warp import Warp
 from lanekeep.errors import LanekeepError
-from lanekeep.picar.boards import CHIPS, find_chip, open_bus
+from lanekeep.picar.boards import find_chip, open_bus
 from lanekeep.picar.camera import kind_of, shots
+from lanekeep.picar.chips import CHIPS
 from lanekeep_nodes.looking import looking, wait_for
 from lanekeep_nodes.parameters import CameraTopic
 

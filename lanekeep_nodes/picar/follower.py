@@ -6,6 +6,7 @@ from lanekeep.data import topics
 from lanekeep.driving.follower import TapeFollower
 from lanekeep.driving.images import to_rgb
 from lanekeep.driving.profile import FollowerSettings
+from lanekeep_nodes.bare import this_car
 from lanekeep_nodes.base import LanekeepNode
 from lanekeep_nodes.messages import rig_from
 
@@ -18,6 +19,9 @@ class FollowerNode(LanekeepNode[FollowerSettings]):
         self._publish_guidance = self.record_publisher(topics.GUIDANCE)
         self.subscribe(topics.RIG, self._on_rig)
         self.subscribe(topics.COMPRESSED, self._on_image, depth=1)
+
+    def completed(self, given: FollowerSettings) -> FollowerSettings:
+        return given if given.is_whole else given.over(this_car().follower)
 
     def ready(self) -> bool:
         return self._follower is not None

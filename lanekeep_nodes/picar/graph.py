@@ -1,9 +1,11 @@
 """The graph on a real model car."""
 
 from lanekeep.data import topics
+from lanekeep.driving.profile import load_profile
 from lanekeep.errors import LanekeepError
 from lanekeep.picar.boards import load_car_profile
 from lanekeep.picar.camera import kind_of
+from lanekeep.picar.chips import CHIPS
 from lanekeep_nodes import parameters as p
 from lanekeep_nodes.discovery import is_open
 from lanekeep_nodes.graph import Graph
@@ -28,6 +30,14 @@ def picar_graph(options: PicarOptions) -> Graph:
         raise LanekeepError(f"{options.mode} mode needs the expert joy, browser or tape")
     plan = Plan(options, profile, load_pilot(options.model or "picar"), expert)
     car, image = plan.profile.car, p.CameraTopic(topic=topics.COMPRESSED.name, compressed=True, reliable=True)
+    # A profile that was written for another vehicle must not send this one off at full duty.
+    if profile.picar.board in CHIPS and car.cruise_mps > max(
+        profile.picar.top_mps, load_profile("picar").guard.top_speed_mps
+    ):
+        raise LanekeepError(
+            f"a speed of {car.cruise_mps:.4g} m/s is above this car's top speed at full duty, which is "
+            f"{profile.picar.top_mps:g} m/s (picar.top_mps); `lanekeep calibrate --only speed` measures it"
+        )
     nodes = plan.shared_nodes(image, lockstep=False, has_route=False)
     nodes["camera"] = p.CameraParameters(capture=capture, rig=plan.rig)
     if expert == "tape":
@@ -38,7 +48,7 @@ def picar_graph(options: PicarOptions) -> Graph:
         needs = {"commands": plan.human, "required": plan.human or network}
         gamepad = profile.gamepad.changed(device="" if network or expert == "browser" else None)
         nodes["human"] = p.HumanParameters(**dict(gamepad), **needs, car=car)
-    run = {"seconds": options.seconds, "score_file": options.score}
+    run = {"seconds": options.seconds, "score_file": options.score, "top_speed_mps": profile.guard.top_speed_mps}
     if profile.picar.board == "twist":
         nodes |= {"twist": p.TwistParameters(**run, twist=profile.twist), "twist_watchdog": profile.twist}
     else:

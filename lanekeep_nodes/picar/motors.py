@@ -8,9 +8,11 @@ from typing import Any
 from sensor_msgs.msg import BatteryState
 
 from lanekeep.data import topics
+from lanekeep.driving.profile import Profile
 from lanekeep.driving.records import Fault, Reason, Verdict
 from lanekeep.errors import LanekeepError, one_line
 from lanekeep.picar.motors import Motors, open_motors
+from lanekeep_nodes.bare import this_car
 from lanekeep_nodes.messages import header
 from lanekeep_nodes.parameters import PicarParameters
 from lanekeep_nodes.picar.adapter import RealCarNode
@@ -28,6 +30,13 @@ class PicarNode(RealCarNode[PicarParameters]):
         self._stack, hardware = ExitStack(), self.settings.picar
         self._motors = None if hardware.board == "none" else self._stack.enter_context(open_motors(hardware))
         self.every(1.0, lambda: self._try(self._read_battery))
+
+    def completed(self, given: PicarParameters) -> PicarParameters:
+        if given.is_whole:
+            return given
+        profile = this_car(Profile(picar=given.picar), given.picar.board)
+        saved = PicarParameters(car=profile.car, picar=profile.picar, top_speed_mps=profile.guard.top_speed_mps)
+        return given.over(saved).changed(picar=given.picar.changed(board=profile.picar.board).over(profile.picar))
 
     def figures(self) -> dict[str, Any]:
         return {**self.counts, **({} if self._battery_v is None else {"battery_v": round(self._battery_v, 2)})}

@@ -8,6 +8,7 @@ from rclpy.duration import Duration
 from lanekeep.data.topics import Topic
 from lanekeep.driving.hardware import TwistOutput
 from lanekeep.driving.records import Verdict
+from lanekeep_nodes.bare import this_car
 from lanekeep_nodes.base import LanekeepNode
 from lanekeep_nodes.messages import header
 from lanekeep_nodes.parameters import TwistParameters
@@ -34,6 +35,12 @@ class TwistNode(RealCarNode[TwistParameters]):
     def __init__(self) -> None:
         super().__init__("twist", TwistParameters)
         self._twists = Twists(self, self.settings.twist)
+
+    def completed(self, given: TwistParameters) -> TwistParameters:
+        if given.is_whole:
+            return given
+        profile = this_car()
+        return given.over(TwistParameters(twist=profile.twist, top_speed_mps=profile.guard.top_speed_mps))
 
     def apply(self, verdict: Verdict) -> None:
         self._twists.send(verdict.speed_mps, verdict.curvature)

@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from lanekeep.driving.hardware import TwistOutput
+from lanekeep_nodes.bare import this_car
 from lanekeep_nodes.base import LanekeepNode
 from lanekeep_nodes.picar.adapter import COMMAND_LASTS_S, TICK_S
 from lanekeep_nodes.picar.twist import Twists
@@ -15,6 +16,9 @@ class TwistWatchdogNode(LanekeepNode[TwistOutput]):
         self._twists, self._stop_at_s = Twists(self, self.settings), float("inf")
         self.subscribe(self._twists.topic, self._on_twist)
         self.every(TICK_S, self._tick)
+
+    def completed(self, given: TwistOutput) -> TwistOutput:
+        return given if given.is_whole else given.over(this_car().twist)
 
     def close(self, failed: bool) -> None:
         self._twists.leave_stopped()
