@@ -7,7 +7,7 @@ from lanekeep_cli import options as o
 
 
 def dagger(
-    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="A new folder; it gets model.onnx.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="It gets model.onnx.")],
     maps: Annotated[
         list[str] | None,
         Option("--map", metavar="MAP", help="May be repeated. Default: new generated maps of every kind."),
@@ -29,7 +29,7 @@ def dagger(
     seed: o.Seed = 0,
     vehicle: o.Vehicle = None,
 ) -> None:
-    """From nothing to a model: rounds of collect, train and evaluate."""
+    """From nothing to a model: rounds of collect, train and evaluate. The same command again resumes a run."""
     from lanekeep.driving.profile import Method, load_profile
     from lanekeep.evaluation.metrics import headline
     from lanekeep.experiments.dagger import REPORT, Rounds, run_dagger

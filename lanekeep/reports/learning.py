@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from lanekeep.driving.model import ModelInfo
 from lanekeep.reports import charts, drive
@@ -48,14 +48,10 @@ def write_training(path: Path, name: str, info: ModelInfo, epochs: Sequence[Epoc
 
 
 def write_dagger(
-    path: Path, name: str, rounds: Sequence[tuple[int, Sequence[drive.Driven]]], epochs: Sequence[Epoch]
+    path: Path, name: str, rounds: Sequence[dict[str, Any]], last: Sequence[drive.Driven], epochs: Sequence[Epoch]
 ) -> None:
-    """Each round is its number of frames, and its drive on each map."""
-    last = rounds[-1][1]
-    rows = (
-        [number, f"{frames:,}", *(words.brief(each.score) for each in drives)]
-        for number, (frames, drives) in enumerate(rounds, 1)
-    )
+    """`rounds` are as in rounds.json, and `last` is the last one's drive on each map."""
+    rows = ([each["round"], f"{each['frames']:,}", *map(words.brief, each["scores"].values())] for each in rounds)
     write_page(
         path,
         name,

@@ -14,7 +14,7 @@ from tensorboardX.proto.summary_pb2 import Summary
 def curves(folder: Path) -> Iterator[Callable[[int, Mapping[str, float]], None]]:
     """Gives a function that has an epoch's values on the disk when it returns.
 
-    tensorboardX's SummaryWriter queues them for another thread, and drops what is still queued at the end.
+    tensorboardX's SummaryWriter would queue them for another thread, where a kill loses them.
     """
     folder.mkdir(parents=True, exist_ok=True)
     with closing(EventsWriter(str(folder / "events"))) as writer:
