@@ -1,9 +1,9 @@
 """The folder of a DAgger run: it belongs to one set of settings, and to one process at a time."""
 
-import fcntl
 import json
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -57,6 +57,11 @@ def read_record(path: Path) -> Any:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """The kernel lets go of the lock however the process ends."""
+    if sys.platform == "win32":  # which cannot lock a folder
+        yield
+        return
+    import fcntl
+
     handle = os.open(folder, os.O_RDONLY)
     try:
         try:

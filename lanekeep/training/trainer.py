@@ -27,7 +27,7 @@ from lanekeep.training.rigs import no_surer_than
 from lanekeep.training.samples import Samples
 
 MIN_HEAD_FRAMES = 10  # a head that saw fewer counts as untrained
-PROBES = 512  # frames that the export is calibrated and checked on
+MIN_PROBES, MAX_PROBES = 128, 512  # frames that the export is calibrated and checked on
 CHECKPOINT_S = 2.0  # at the end of an epoch, if this long has passed
 log = logging.getLogger(__name__)
 
@@ -108,7 +108,7 @@ def train(
         return mean_errors(pilot.outputs, samples.validation_batches(unseen), has_speed)
 
     # Few frames are repeated, so that enough of the probes show no lane.
-    spread = training[np.linspace(0, len(training) - 1, PROBES).astype(int)]
+    spread = training[np.linspace(0, len(training) - 1, np.clip(len(training), MIN_PROBES, MAX_PROBES)).astype(int)]
     probes = samples.batch(spread, np.random.default_rng(seed)).pixels
     info = export(network, info, probes, output, recipe.int8 and recipe.network.activation == "relu", validate)
     checkpoint.unlink(missing_ok=True)
