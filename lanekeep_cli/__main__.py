@@ -26,6 +26,7 @@ from lanekeep_cli import (
     train,
     video,
 )
+from lanekeep_cli.outputs import CheckedCommand
 
 # Typer takes this class from Click or from its own copy of it, by version, and exports only a subclass.
 _UsageError: Any = typer.BadParameter.__base__
@@ -40,7 +41,7 @@ _EXTRAS = {
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 _EXPERIMENT = drive, convert, inspect, exclude, train, evaluate, dagger, sweep, video
 for module in (*_EXPERIMENT, adopt, push, pull, calibrate, deploy, stop, doctor):
-    app.command()(getattr(module, module.__name__.rpartition(".")[2]))
+    app.command(cls=CheckedCommand)(getattr(module, module.__name__.rpartition(".")[2]))
 
 
 @app.callback(invoke_without_command=True)

@@ -28,13 +28,16 @@ def adopt(
     straight: o.Straight = None,
     full_lock: o.FullLock = None,
     vehicle: o.AnyVehicle = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Make somebody else's ONNX steering model drivable and scorable."""
     from lanekeep.data.dataset import Dataset
     from lanekeep.exchange.adopt import adopt as adopt_model
     from lanekeep.exchange.foreign import AdoptOptions
+    from lanekeep.files import refuse_unasked_overwrite
     from lanekeep_cli.display import print_open_loop, say, stages
 
+    refuse_unasked_overwrite(output, overwrite)
     chosen = o.given(layout=layout, size=size, crop_top=crop_top, crop_bottom=crop_bottom, colour=colour, scale=scale)
     chosen |= o.given(unit=unit, positive=positive, straight=straight, full_lock=full_lock)
     options = AdoptOptions.parse(chosen | o.given(output_index=output_index, vehicle=vehicle), "")

@@ -1,4 +1,3 @@
-import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,10 +14,8 @@ def inspect(
 ) -> None:
     """Say what a dataset, bag or model holds, and what is wrong with it."""
     from lanekeep.driving.pilot import find_model
-    from lanekeep.files import check_writable, write_json
+    from lanekeep.files import write_json
 
-    for file in filter(None, (json_file, html)):
-        check_writable(file)
     if not path.is_dir() and find_model(path).suffix.lower() == ".onnx":
         summary = _model(path)
     elif (path / "dataset.json").is_file():
@@ -43,6 +40,7 @@ def _source(path: Path, html: Path | None) -> dict[str, Any]:
     """It is judged as the dataset that it would become."""
     from lanekeep.data.bag_reader import BagReader, storage_files
     from lanekeep.data.convert import convert
+    from lanekeep.files import scratch_folder
     from lanekeep_cli.display import say, stages
 
     about: dict[str, Any] = {"kind": "source"}
@@ -52,16 +50,16 @@ def _source(path: Path, html: Path | None) -> dict[str, Any]:
         topics = {name: {"type": kind, "messages": bag.counts[name]} for name, kind in bag.types.items()}
         about = {"kind": "bag", "topics": topics, "notes": bag.notes}
         say(*(f"{each['messages']:9,}  {name}  {each['type']}" for name, each in topics.items()), *bag.notes)
-    with tempfile.TemporaryDirectory(prefix="lanekeep-") as scratch:
+    with scratch_folder() as scratch:
         try:
             with stages() as stage:
-                convert([path], Path(scratch, "data"), advance=stage("read"))
+                convert([path], scratch / "data", advance=stage("read"))
         except LanekeepError as error:
             if about["kind"] != "bag":
                 raise
             say(f"It does not convert as it is: {error}")
             return about | {"frames": 0, "findings": [], "refusal": str(error)}
-        return _dataset(Path(scratch, "data"), path, html) | about
+        return _dataset(scratch / "data", path, html) | about
 
 
 def _dataset(folder: Path, named: Path, html: Path | None) -> dict[str, Any]:

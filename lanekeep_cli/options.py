@@ -39,6 +39,7 @@ Km = Annotated[float | None, Option(min=0.001, metavar="N", help="Drive this dis
 Laps = Annotated[int | None, Option(min=1, metavar="N", help="Drive this many laps. A random lap is 1 km.")]
 Vehicle = Annotated[Path | None, Option("--vehicle", metavar="FILE", help="Your own vehicle profile (YAML).")]
 Json = Annotated[Path | None, Option("--json", metavar="FILE", help="Also write the result here.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the model if it exists.")]
 Recipe = Annotated[
     str | None, Option("--recipe", metavar="RECIPE", help="A shipped one's name, or a YAML file. Default: what suits.")
 ]

@@ -10,11 +10,12 @@ def video(
 ) -> None:
     """Save a recording as a video, with the model's and the expert's paths and who drives."""
     from lanekeep.data.playback import playback
+    from lanekeep.files import scratch_folder
     from lanekeep.reports.overlay import overlaid
     from lanekeep.reports.video import video as writing
     from lanekeep_cli.display import say, stages
 
-    with stages() as stage, writing(output) as add:
-        for rig, moment, rgb in playback(source, output.parent, stage("draw")):
+    with stages() as stage, writing(output) as add, scratch_folder(output.parent) as scratch:
+        for rig, moment, rgb in playback(source, scratch, stage("draw")):
             add(moment.stamp_ns / 1e9, overlaid(rgb, rig.camera, rig.car, moment))
     say(str(output))

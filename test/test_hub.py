@@ -1,5 +1,6 @@
 """`push` and `pull` with the real client, against a stand-in on loopback."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -63,3 +64,32 @@ def test_a_refusal_names_its_cause(hub, monkeypatch):
     assert "does not exist" in refusal("pull", "lab/absent", "-o", "out")
     monkeypatch.setenv("HF_TOKEN", "hf_wrong")
     assert "hf auth login" in refusal("push", "road", "lab/road")
+
+
+def test_a_pull_replaces_a_model_only_when_asked_and_a_dataset_never(hub):
+    lanekeep("push", "picar", "lab/picar")
+    lanekeep("push", converted(write_log("log", *(part[:5] for part in simulated_drive()))).path, "lab/laps")
+    Path("mine.onnx").write_bytes(mine := shipped("models/road.onnx").read_bytes())
+    assert "--overwrite" in refusal("pull", "lab/picar", "-o", "mine.onnx")
+    assert "never overwritten" in refusal("pull", "lab/laps", "-o", "mine.onnx", "--overwrite")
+    assert Path("mine.onnx").read_bytes() == mine
+    lanekeep("pull", "lab/picar", "-o", "mine.onnx", "--overwrite")
+    assert Path("mine.onnx").read_bytes() == shipped("models/picar.onnx").read_bytes()
+
+
+def test_a_push_gives_no_login_name_away(hub, monkeypatch):
+    onnx = pytest.importorskip("onnx")
+    monkeypatch.setenv("LOGNAME", "mcurie")
+    about = converted(write_log("log", *(part[:5] for part in simulated_drive()))).path / "dataset.json"
+    fields = json.loads(about.read_text())
+    fields["sources"][0] |= {"name": "mcurie/data", "notes": ["images are in /home/mcurie/frames"]}
+    about.write_text(json.dumps(fields))
+    model = onnx.load(shipped("models/picar.onnx"))
+    model.graph.node[0].doc_string = r'File "C:\Users\mcurie\net.py", line 3'
+    onnx.save(model, "mine.onnx")
+
+    for path, name in ((about.parent, "laps"), ("mine.onnx", "model")):
+        lanekeep("push", path, f"lab/{name}")
+        lanekeep("pull", f"lab/{name}", "-o", f"{name}-back")
+    assert not any(b"mcurie" in content for each in hub.repositories.values() for content in each["files"].values())
+    assert Dataset.open("laps-back").info.sources[0].name == "~/data"

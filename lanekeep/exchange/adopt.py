@@ -17,7 +17,7 @@ from lanekeep.driving.units import RIGHT_FRACTION, SERVO, UNIT_NAMES, Unit
 from lanekeep.errors import LanekeepError
 from lanekeep.evaluation import open_loop
 from lanekeep.exchange.foreign import SCALES, AdoptOptions, Colour, Foreign, Scale
-from lanekeep.files import check_writable, refuse_existing, staged
+from lanekeep.files import staged
 
 TRIAL_FRAMES = 80
 TOPS = (0.0, 0.125, 0.25, 0.35, 0.375, 0.4375, 0.5, 0.6)
@@ -50,8 +50,6 @@ def adopt(
     data: Dataset | None,
     advance: Callable[[float], None] = lambda _: None,
 ) -> Adopted:
-    refuse_existing(output)
-    check_writable(output)
     foreign = Foreign(path, options)
     rig = _rig(options, data)
     readings, units = _readings(foreign, options, rig, data is not None), _units(options, rig, data)

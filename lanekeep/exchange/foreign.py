@@ -14,6 +14,7 @@ from lanekeep.driving.model import HEADS, INPUT, METADATA_KEY, OUTPUTS, ModelInf
 from lanekeep.driving.pilot import MAX_MODEL_BYTES, open_session
 from lanekeep.driving.units import Unit, UnitOptions
 from lanekeep.errors import LanekeepError, one_line
+from lanekeep.exchange.privacy import remove_homes
 from lanekeep.files import read_limited
 
 Scale = Literal["0..1", "-1..1", "0..255", "imagenet"]
@@ -47,7 +48,7 @@ class Foreign:
             self._model = onnx.load(path, format="protobuf")  # with its weights, where they lie in a file beside it
         except Exception as error:  # protobuf's and onnx's errors share no base class
             raise LanekeepError(
-                f"{path} is not an ONNX file ({one_line(error)}); docs/data.md shows the export"
+                f"{path} is not an ONNX file ({one_line(error)}); docs/sharing.md shows the export"
             ) from None
         if any(entry.key == METADATA_KEY for entry in self._model.metadata_props):
             raise LanekeepError(f"{path} is a lanekeep model already")
@@ -133,5 +134,6 @@ class Foreign:
         image = helper.make_tensor_value_info(INPUT, TensorProto.UINT8, [1, *info.preprocessing.shape])
         outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, len(HEADS)]) for name in OUTPUTS]
         graph.CopyFrom(helper.make_graph(nodes, "lanekeep", [image, *weights], outputs, list(graph.initializer)))
+        remove_homes(model)
         model.metadata_props.add(key=METADATA_KEY, value=info.model_dump_json())
         return model.SerializeToString()

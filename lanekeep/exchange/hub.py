@@ -1,7 +1,6 @@
 """Datasets and models to and from the Hugging Face Hub. Nothing else in lanekeep goes online by itself."""
 
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,8 @@ from lanekeep.data.dataset import FILES, Dataset
 from lanekeep.driving.pilot import Pilot, find_model
 from lanekeep.errors import LanekeepError, one_line
 from lanekeep.exchange.cards import MARK, dataset_card, model_card
-from lanekeep.files import refuse_existing, staged
+from lanekeep.exchange.privacy import names_a_home, remove_homes, without_login
+from lanekeep.files import refuse_existing, refuse_unasked_overwrite, scratch_folder, staged
 
 MODEL_FILE, CARD = "model.onnx", "README.md"
 
@@ -43,23 +43,40 @@ def _talking(repository: str) -> Iterator[HfApi]:
         raise LanekeepError(f"{repository}: the Hub cannot be reached ({one_line(error)})") from None
 
 
+def _dataset_files(path: Path, repository: str) -> tuple[dict[str, str | bytes], str]:
+    """With its card. The name of a source such as ~/data, and the notes on it, may give its owner away."""
+    data = Dataset.open(path)
+    sources = [
+        source.changed(name=without_login(source.name), notes=tuple(map(without_login, source.notes)))
+        for source in data.info.sources
+    ]
+    data.info = data.info.changed(sources=tuple(sources))
+    files: dict[str, str | bytes] = {file: str(path / file) for file in FILES}
+    files["dataset.json"] = f"{data.info.model_dump_json(indent=2)}\n".encode()
+    return files, dataset_card(data, repository)
+
+
+def _model_files(path: Path, repository: str) -> tuple[dict[str, str | bytes], str]:
+    card, content = model_card(Pilot.load(path).info, repository), find_model(path).read_bytes()
+    if names_a_home(content):
+        import onnx
+
+        remove_homes(model := onnx.load_from_string(content))
+        content = model.SerializeToString()
+    return {MODEL_FILE: content}, card
+
+
 def push(path: Path, name: str, public: bool = False) -> str:
     """Returns the address. A push adds a commit, so what it replaces stays in the repository's history."""
     repository, _ = _parse(name)
-    if path.is_dir():
-        kind, files, card = (
-            "dataset",
-            {file: path / file for file in FILES},
-            dataset_card(Dataset.open(path), repository),
-        )
-    else:
-        kind, files, card = "model", {MODEL_FILE: find_model(path)}, model_card(Pilot.load(path).info, repository)
-    with _talking(repository) as hub, tempfile.TemporaryDirectory() as scratch:
+    kind = "dataset" if path.is_dir() else "model"
+    files, card = _dataset_files(path, repository) if path.is_dir() else _model_files(path, repository)
+    with _talking(repository) as hub, scratch_folder() as scratch:
         address = hub.create_repo(repository, repo_type=kind, private=not public, exist_ok=True)
         about = hub.repo_info(repository, repo_type=kind)
         if not about.private and not public:
             raise LanekeepError(f"{repository} exists already, and is public; give --public to send this there")
-        additions = [CommitOperationAdd(target, str(file)) for target, file in files.items()]
+        additions = [CommitOperationAdd(target, file) for target, file in files.items()]
         has_card = hub.file_exists(repository, CARD, repo_type=kind)
         old = has_card and Path(hub.hf_hub_download(repository, CARD, repo_type=kind, local_dir=scratch)).read_bytes()
         if not old or MARK.encode() in old:
@@ -68,16 +85,18 @@ def push(path: Path, name: str, public: bool = False) -> str:
     return f"{address} ({'private' if about.private else 'public'})"
 
 
-def pull(name: str, output: Path) -> str:
-    """Returns what it is. It appears only once it has been checked."""
+def pull(name: str, output: Path, overwrite: bool = False) -> str:
+    """Returns what it is. It appears only once it has been checked, and only a model replaces anything."""
     repository, is_dataset = _parse(name)
-    refuse_existing(output)
+    refuse_unasked_overwrite(output, overwrite)
     with (
         _talking(repository) as hub,
         staged(output) as scratch,
-        tempfile.TemporaryDirectory(dir=output.parent) as folder,
+        scratch_folder(output.parent) as folder,
     ):
         kind = "dataset" if is_dataset or not hub.repo_exists(repository) else "model"
+        if kind == "dataset":
+            refuse_existing(output)
         revision = hub.repo_info(repository, repo_type=kind).sha  # so that a push meanwhile mixes nothing up
         for file in FILES if kind == "dataset" else [MODEL_FILE]:
             hub.hf_hub_download(repository, file, repo_type=kind, revision=revision, local_dir=folder)

@@ -1,12 +1,13 @@
 """The parts of a page. Every string is escaped unless it is `Markup`, which only these functions make."""
 
+import errno
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 
 from lanekeep.driving.geometry import Pixels
 from lanekeep.driving.images import data_url
-from lanekeep.files import shipped, staged
+from lanekeep.files import file_start, shipped, staged
 
 # No script runs and nothing is fetched, whatever a name holds.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -49,7 +50,15 @@ def steering_words(lock_fraction: float) -> str:
     return f"{abs(percent)} % {'left' if percent > 0 else 'right'}" if percent else "straight"
 
 
+def is_page(path: Path) -> bool:
+    """Whether `write_page` wrote this file."""
+    return escape(_POLICY).encode() in file_start(path, 2**10)
+
+
 def write_page(path: Path, title: str, verdict: str, *parts: Markup) -> None:
+    """It replaces only an earlier page, since most pages get a name that nobody chose."""
+    if path.is_file() and path.stat().st_size and not is_page(path):
+        raise FileExistsError(errno.EEXIST, f"{path} exists, and is not a report from lanekeep")
     head = tag(
         "head",
         tag("meta", charset="utf-8"),

@@ -3,6 +3,8 @@
 from xml.etree.ElementTree import Element, SubElement
 from xml.parsers import expat
 
+from lanekeep.errors import LanekeepError
+
 MAX_ELEMENTS = 1_000_000  # 64 MiB of CARLA's towns have half as many
 MAX_ATTRIBUTES = 3_000_000
 MAX_DEPTH = 64
@@ -46,9 +48,9 @@ class _Tree:
         self._elements += 1
         self._attributes += len(attributes)
         if self._elements > MAX_ELEMENTS or self._attributes > MAX_ATTRIBUTES:
-            raise ValueError(f"it passes the limit of {MAX_ELEMENTS:,} elements or {MAX_ATTRIBUTES:,} attributes")
+            raise LanekeepError(f"passes the limit of {MAX_ELEMENTS:,} elements or {MAX_ATTRIBUTES:,} attributes")
         if len(self._open) > MAX_DEPTH:
-            raise ValueError(f"its elements are nested more than {MAX_DEPTH} deep")
+            raise LanekeepError(f"has elements that are nested more than {MAX_DEPTH} deep")
         parent, tag = self._open[-1], name.rpartition(":")[2]
         # OpenDRIVE 1.9 lays roadworks over a road as a second, temporary set of lanes.
         if parent is None or attributes.get("layer") == "temporary":
@@ -63,11 +65,11 @@ class _Tree:
 
 def _refuse_definitions(_name: str, _system: str | None, _public: str | None, has_definitions: bool) -> None:
     if has_definitions:
-        raise ValueError("its <!DOCTYPE> has definitions, which could expand without end")
+        raise LanekeepError("has definitions in its <!DOCTYPE>, which could expand without end")
 
 
 def read_elements(text: str | bytes) -> Element:
-    """The root, with the elements that the simulator uses and no namespaces. A ValueError says what is wrong."""
+    """The root, with the elements that the simulator uses and no namespaces. An error's words end "the map ..."."""
     tree, parser = _Tree(), expat.ParserCreate("utf-8" if isinstance(text, str) else None, intern=None)
     parser.StartElementHandler, parser.EndElementHandler = tree.start, tree.end
     parser.StartDoctypeDeclHandler = _refuse_definitions
@@ -77,8 +79,8 @@ def read_elements(text: str | bytes) -> Element:
             parser.Parse(content[start : start + CHUNK_BYTES], False)
             # The parser holds a tag until it has all of it, and may wait for twice as much as it holds.
             if start - parser.CurrentByteIndex > 2 * MAX_TAG_BYTES:
-                raise ValueError(f"a tag or comment is longer than {MAX_TAG_BYTES // 2**20} MiB")
+                raise LanekeepError(f"has a tag or comment longer than {MAX_TAG_BYTES // 2**20} MiB")
         parser.Parse(b"", True)
-    except (expat.ExpatError, LookupError) as error:
-        raise ValueError(f"it is not well-formed XML: {error}") from None
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise LanekeepError(f"is not well-formed XML: {error}") from None
     return tree.top[0]

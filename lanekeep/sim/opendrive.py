@@ -27,8 +27,8 @@ SAMPLE_M = 0.25
 def parse_opendrive(text: str | bytes, name: str) -> RoadMap:
     try:
         root = read_elements(text)
-    except ValueError as error:
-        raise LanekeepError(f"map {name}: {error}") from None
+    except LanekeepError as error:
+        raise LanekeepError(f"map {name} {error}") from None
     if root.tag != "OpenDRIVE":
         raise LanekeepError(f"map {name} is not OpenDRIVE: its root element is <{root.tag}>")
 
