@@ -26,6 +26,8 @@ FORMS = {
     "offset_abs_mean_m": ".3f",
     "offset_mean_m": "+.3f",
     "in_lane": ".2%",
+    "autonomy": ".1%",
+    "speed_top_mps": ".1f",
     "jerk_rms_mps3": ".1f",
 }
 RECOVERY = {"returns": "d", "recoveries": "d", "recovery_s": ".1f", "offset_abs_with_recoveries_m": ".3f"}
@@ -69,7 +71,7 @@ def towns():
 
 def recovery():
     for side in ("right", "left"):
-        town = f"road --map Town02.xodr --side {side} --speed 50km/h"
+        town = f"road --map Town02.xodr --side {side} --speed 40km/h"
         evaluate(f"{town} --km 0.3 {GRID}")
         evaluate(f"{town} --km 0.3 {GRID} --disturb soft")
         for place in ("divider", "oncoming"):

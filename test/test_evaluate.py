@@ -18,7 +18,8 @@ from lanekeep import Dataset, Pilot
 from lanekeep.data.dataset import write_dataset
 from lanekeep.data.labelling import labels_of
 from lanekeep.driving.geometry import Camera, Car, Pose
-from lanekeep.driving.profile import Profile
+from lanekeep.driving.profile import Profile, load_profile
+from lanekeep.driving.records import Command
 from lanekeep.evaluation.closed_loop import Drive, examine
 from lanekeep.evaluation.conditions import Condition, Pushes, Remount
 from lanekeep.evaluation.confidence import count_interval
@@ -64,6 +65,15 @@ def test_every_combination_of_starts_is_driven():
     assert score["speed_mean_mps"] < 20 / 3.6
 
 
+def test_a_row_names_the_speed_that_was_driven():
+    limited = '<type s="0" type="town"><speed max="25" unit="km/h"/></type><planView>'
+    Path("road.xodr").write_text(one_road(1000.0).replace("<planView>", limited))
+    score = scored("evaluate", "expert", "--map", "road.xodr", "--km", 0.45, "--speed", "20km/h,50km/h")
+    assert [each["condition"] for each in score["conditions"]] == ["20 km/h", "25 km/h (50 asked)"]
+    assert score["offset_abs_mean_m_ci95"] is score["km_between_departures_ci95"][0] is None  # one road, twice
+    assert "reached only 25 km/h" in lanekeep("evaluate", "expert", "--map", "road.xodr", "--km", 0.05, "--speed", 12)
+
+
 def test_pushes_come_on_schedule_to_either_side_and_are_recoveries():
     Path("road.xodr").write_text(one_road(1000.0))
     pushed = Condition(pushes=Pushes.like("soft", Profile(), None))
@@ -99,15 +109,61 @@ class Pulling(Pilot):
         return command._replace(curvature=command.curvature + self.pull)
 
 
+def written(path, rig, samples):
+    with write_dataset(path) as writer:
+        writer.use_rig(rig, "expert")
+        for frame, labels in samples:
+            writer.add(frame, **labels)
+        writer.end_source("expert")
+    return Dataset.open(path)
+
+
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     drive = Drive(world_source("country:1")(0), Scenario(km=0.25), Profile(), None, "expert")
-    with write_dataset(path := tmp_path_factory.mktemp("recorded") / "data") as writer:
-        writer.use_rig(drive.rig, "expert")
-        for moment, frame in drive:
-            writer.add(frame(), **labels_of(moment))
-        writer.end_source("expert")
-    return Dataset.open(path)
+    samples = ((frame(), labels_of(moment)) for moment, frame in drive)
+    return written(tmp_path_factory.mktemp("recorded") / "data", drive.rig, samples)
+
+
+@pytest.fixture(scope="module")
+def dagger_drive():
+    """With pushes, takeovers, and restarts as far off as the oncoming lane."""
+    profile = load_profile("sim")
+    profile = profile.changed(arbiter=profile.arbiter.changed(restart_every_m=90))
+    drive = Drive(world_source("country:1")(0), Scenario(km=0.4, seed=2), profile, None, "dagger")
+    samples = [(frame(), labels_of(moment)) for moment, frame in drive]
+    assert max(abs(labels["offset_m"]) for _, labels in samples) > 2
+    return drive.rig, samples
+
+
+@pytest.mark.parametrize("kept", ["every frame", "after the window", "no pose or lane"])
+def test_a_replay_does_not_charge_the_model_with_what_a_dagger_drive_did(dagger_drive, kept):
+    rig, samples = dagger_drive
+    if kept == "after the window":
+        samples = [(frame, labels) for frame, labels in samples if not labels["stabilizing"]]
+    if kept == "no pose or lane":  # as on a real car
+        unknown = dict.fromkeys(("x_m", "y_m", "yaw_rad", "offset_m", "heading_error_rad"), math.nan)
+        samples = [(frame, labels | unknown) for frame, labels in samples]
+    data, pilot = written(Path("data"), rig, samples), Pulling.load("road")
+    score = replay(pilot, data).score
+    assert (score["departures"], score["autonomy"]) == (0, 1)
+    assert score["offset_abs_mean_m"] < 0.15 and score["km"] > 0.05
+    assert any("frames are left out" in note for note in score["notes"])
+    pilot.pull = 0.3
+    assert replay(pilot, data).score["departures"] > 3
+
+
+def test_a_replay_counts_interventions_as_a_drive_does(recorded):
+    class Straight(Pilot):
+        def infer(self, *_):
+            return Command(0.0, 8.0)
+
+    # Both cars go straight on, 0.9 m apart, and for 8 s of 20 the lane lies 1.2 m further right.
+    offsets = [-0.9] * 100 + [0.3] * 160 + [-0.9] * 141
+    rows = ({"time_s": i / 20, "curvature": 0.0, "speed_mps": 8.0, "offset_m": m} for i, m in enumerate(offsets))
+    data = written(Path("data"), recorded.info.rig, ((recorded.frame(0), row) for row in rows))
+    score = replay(Straight.load("road"), data).score
+    assert (score["departures"], score["autonomy"]) == (0, pytest.approx(1 - 8 / 20))
 
 
 @pytest.mark.parametrize("pull", [0.02, -0.02])

@@ -55,6 +55,22 @@ def test_each_event_counts_once(height, divider, kerb, interventions):
     assert not put_back
 
 
+@pytest.mark.parametrize(("beyond_m", "autonomy"), [(16, 1 - 6 / 25), (80, 1 - 10 / 25), (190, 1 - 23.75 / 25)])
+def test_an_intervention_costs_6_s_or_as_long_as_it_lasts(beyond_m, autonomy):
+    score, _ = replay(lambda station: 1.2 * (5 < station < 5 + beyond_m))
+    assert (score["interventions"], score["autonomy"]) == (1, pytest.approx(autonomy, abs=0.005))
+
+
+def test_autonomy_is_never_below_zero():
+    score, _ = replay(lambda station: 1.2 * (station % 20 > 15))
+    assert (score["interventions"], score["autonomy"], score["straight"]["autonomy"]) == (10, 0, 0)
+
+
+def test_a_drive_that_ends_within_its_recovery_claims_nothing():
+    score, _ = replay(lambda _: 3.5, km=0.03, offset_m=3.5)
+    assert (score["autonomy"], score["km_between_departures_ci95"]) == (None, [None, None])
+
+
 def test_a_departure_puts_the_car_back_in_its_lane():
     score, (target,) = replay(lambda station: 1.6 * (100.2 < station < 100.5))
     assert score["departures"] == 1

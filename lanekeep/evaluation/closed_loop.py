@@ -18,7 +18,7 @@ from lanekeep.driving.warp import Warp
 from lanekeep.evaluation.conditions import USUAL, Condition
 from lanekeep.evaluation.episode import Episode
 from lanekeep.evaluation.logbook import Result
-from lanekeep.evaluation.metrics import Tally, summarise
+from lanekeep.evaluation.metrics import NO_INTERVALS, Tally, summarise
 from lanekeep.evaluation.scenario import Scenario
 from lanekeep.evaluation.seeds import leg_seed
 from lanekeep.parallel import THREADS, in_parallel
@@ -97,10 +97,10 @@ def examine(
     legs = _legs(scenario, worlds(scenario.seed), starts)
     jobs = [(number, *each.applied_to(leg, profile)) for leg in legs for number, each in enumerate(conditions)]
 
-    def score(job: tuple[int, Scenario, Profile], cancelled: Event) -> tuple[Tally, dict[str, Any]]:
+    def score(job: tuple[int, Scenario, Profile], cancelled: Event) -> tuple[Tally, dict[str, Any], float]:
         number, leg, own = job
         drive = Drive(worlds(leg.seed), leg, own, pilot, "autopilot" if pilot else "expert", conditions[number])
-        trial, told = drive.episode.trial, 0.0
+        trial, told, top_mps = drive.episode.trial, 0.0, 0.0
         for step, (moment, frame) in enumerate(drive):
             if cancelled.is_set():
                 break
@@ -109,16 +109,36 @@ def examine(
             if step % 100 == 0:
                 advance((trial.share_done - told) / len(jobs))
                 told = trial.share_done
+            if moment.applied:  # braking from a fast start is not driving at that speed
+                top_mps = max(top_mps, min(moment.speed_mps, moment.applied.speed_mps))
         entry = trial.logbook.entry()
         for departure in entry["departures"]:
-            departure["words"] += f" (seed {leg.seed}{f'; {conditions[number].words}' * (len(conditions) > 1)})"
-        return Counter(trial.scorer.tally), entry
+            named = f"; {conditions[number].words(top_mps)}" * (len(conditions) > 1)
+            departure["words"] += f" (seed {leg.seed}{named})"
+        return Counter(trial.scorer.tally), entry, top_mps
 
     total: Tally = Counter()
     tallies: list[Tally] = [Counter() for _ in conditions]
-    done = in_parallel(score, jobs)
-    for (number, *_), (tally, _) in zip(jobs, done, strict=True):
+    tops_mps, done = [0.0] * len(conditions), in_parallel(score, jobs)
+    for (number, *_), (tally, _, top_mps) in zip(jobs, done, strict=True):
         total.update(tally)
         tallies[number].update(tally)
-    each = [{"condition": one.words, **summarise(tally)} for one, tally in zip(conditions, tallies, strict=True)]
-    return Result(summarise(total) | ({"conditions": each} if len(each) > 1 else {}), [entry for _, entry in done])
+        tops_mps[number] = max(tops_mps[number], top_mps)
+    whole = summarise(total) | {"speed_top_mps": max(tops_mps), "notes": _speed_notes(conditions, tops_mps)}
+    if len(conditions) > 1:
+        whole |= NO_INTERVALS  # the conditions share their roads, so their stretches are no independent samples
+        whole["conditions"] = [
+            {"condition": one.words(top_mps), **summarise(tally), "speed_top_mps": top_mps}
+            for one, tally, top_mps in zip(conditions, tallies, tops_mps, strict=True)
+        ]
+    return Result(whole, [entry for _, entry, _ in done])
+
+
+def _speed_notes(conditions: Sequence[Condition], tops_mps: Sequence[float]) -> list[str]:
+    short = [top_mps for one, top_mps in zip(conditions, tops_mps, strict=True) if one.fell_short(top_mps)]
+    if not short:
+        return []
+    return [
+        f"The car reached only {3.6 * max(short):.3g} km/h where more was asked for. "
+        "The road's speed limit, its bends, the driver and the length of the drive can each hold it back."
+    ]

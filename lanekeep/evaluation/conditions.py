@@ -13,6 +13,7 @@ from lanekeep.evaluation.scenario import Scenario
 from lanekeep.settings import Settings
 
 MAX_CONDITIONS = 1000
+REACHED_SHARE = 0.98  # of a speed
 STRENGTHS = ("soft", "medium", "hard")
 
 
@@ -59,12 +60,17 @@ class Condition(Settings):
         profile = profile.at_speed(self.speed_mps or 0).changed(sim=profile.sim.changed(delay_s=self.delay_s))
         return scenario.changed(start=start), profile
 
-    @property
-    def words(self) -> str:
+    def fell_short(self, top_mps: float) -> bool:
+        """Whether a car whose top speed was this never drove at the speed that was asked for."""
+        return top_mps < REACHED_SHARE * (self.speed_mps or 0)
+
+    def words(self, top_mps: float) -> str:
+        """A name for a drive in this condition, by the speed that the car reached."""
+        speed = f"{3.6 * self.speed_mps:.3g} km/h" if self.speed_mps else ""
         parts = [
             f"{self.offset_m:+g} m" if self.offset_m is not None else "",
             f"{self.heading_deg:+g} deg" if self.heading_deg is not None else "",
-            f"{3.6 * self.speed_mps:.3g} km/h" if self.speed_mps else "",
+            f"{3.6 * top_mps:.3g} km/h ({speed.removesuffix(' km/h')} asked)" if self.fell_short(top_mps) else speed,
             f"delay {self.delay_s:g} s" if self.delay_s is not None else "",
             *(f"{key} {change:+g}" for key, change in self.mount if change),
         ]

@@ -9,11 +9,10 @@ import numpy as np
 from lanekeep.driving.geometry import Car, Pose
 from lanekeep.driving.records import NAMES
 from lanekeep.driving.route import Route
-from lanekeep.evaluation.confidence import count_interval, half_width
+from lanekeep.evaluation.autonomy import Interventions, autonomy
+from lanekeep.evaluation.confidence import POSITIVE, around, count_interval
 from lanekeep.sim.world import ROAD_DEPARTURE_M, World
 
-INTERVENTION_M = 1.0
-INTERVENTION_COST_S = 6.0
 MIN_SPEED_SHARE = 0.9
 STRAIGHT_RADIUS_M = 200.0
 BLOCK_M = 200.0  # stretches this long are taken as independent, for the confidence intervals
@@ -29,6 +28,9 @@ EVENTS = (
     "kerb_contacts_in_sharp_turns",
 )
 SHAPES = ("straight", "left", "right")
+NO_INTERVALS = {"km_between_departures_ci95": (None, None)} | {
+    f"{key}_{end}": None for key in ("offset_abs_mean_m", "jerk_rms_mps3") for end in ("low", "high", "ci95")
+}
 
 # Sums by (shape of the road, quantity), so that the tallies of several drives add up.
 Tally = Counter[tuple[str, str]]
@@ -45,6 +47,7 @@ class Scorer:
         self._plan_mps = route.speed_plan_mps(car)
         self._expert_mps = 0.0
         self._ongoing: set[str] = set()
+        self._interventions = Interventions(world.scale)
         self._block: Any = Counter()
         self._swing_s = self._swing_rad_mps = 0.0
         self._lateral_mps2 = math.nan
@@ -104,6 +107,7 @@ class Scorer:
         tally[shape, "offset"] += offset_m * step_m
         tally[shape, "abs_offset"] += abs(offset_m) * step_m
         tally[shape, "in_lane_s"] += in_lane * step_s
+        tally.update({(shape, key): more for key, more in self._interventions.step(offset_m, step_s).items()})
         block = self._block
         block["m"] += step_m
         block["offset"] += abs(offset_m) * step_m
@@ -114,7 +118,6 @@ class Scorer:
         states = {
             "divider_crossings": over_divider,
             "kerb_contacts": off_road,
-            "interventions": abs(offset_m) > INTERVENTION_M * self._world.scale,
             "departures": abs(offset_m) > ROAD_DEPARTURE_M * self._world.scale,
         }
         sharp = bool(self._sharp[route.index(station_m)])
@@ -135,7 +138,6 @@ def summarise(tally: Tally) -> dict[str, Any]:
         def ratio(quantity: str, per: str) -> float | None:
             return float(total(quantity) / total(per)) if total(per) else None
 
-        lost_share = ratio("interventions", "s")
         return {
             "km": total("m") / 1000,
             "seconds": total("s"),
@@ -144,13 +146,13 @@ def summarise(tally: Tally) -> dict[str, Any]:
             "offset_abs_with_recoveries_m": ratio("any_offset", "m"),
             "in_lane": ratio("in_lane_s", "scored_s"),
             **{e: total(e) for e in EVENTS},
-            "autonomy": None if lost_share is None else 1 - INTERVENTION_COST_S * lost_share,
+            "autonomy": autonomy(total("intervention_s"), total("s")) if total("scored_s") else None,
             "speed_mean_mps": ratio("m", "s"),
             "speed_share": ratio("expert_s", "s"),
         }
 
-    def doubt(name: str) -> float | None:
-        return half_width(*(tally[name, power] for power in "012"))
+    def with_interval(key: str, value: float | None, samples: str) -> dict[str, float | None]:
+        return around(value, tally[samples, "0"], tally[samples, "1"], tally[samples, "2"], POSITIVE).fields(key)
 
     def mean(total: tuple[str, str], count: tuple[str, str]) -> float | None:
         return tally[total] / tally[count] if tally[count] else None
@@ -158,12 +160,10 @@ def summarise(tally: Tally) -> dict[str, Any]:
     whole, jerk2 = figures(*SHAPES), mean(("run", "jerk2"), ("run", "jerks"))
     return {
         **whole,
-        **distance_between(whole["departures"], whole["km"]),
-        "offset_abs_mean_m_ci95": doubt("offset"),
-        "jerk_rms_mps3": jerk2 and math.sqrt(jerk2),
-        "jerk_rms_mps3_ci95": doubt("jerk"),
-        "recovery_s": mean(("recovery", "1"), ("recovery", "0")),
-        "recovery_s_ci95": doubt("recovery"),
+        **distance_between(whole["departures"], sum(tally[shape, "scored_m"] for shape in SHAPES) / 1000),
+        **with_interval("offset_abs_mean_m", whole["offset_abs_mean_m"], "offset"),
+        **with_interval("jerk_rms_mps3", jerk2 and math.sqrt(jerk2), "jerk"),
+        **with_interval("recovery_s", mean(("recovery", "1"), ("recovery", "0")), "recovery"),
         "scale": mean(("run", "scale"), ("run", "started")) or 1.0,
         "completed": tally["ended_by", GOAL] == tally["run", "started"] > 0,
         "ended_by": ", ".join(sorted(cause for kind, cause in tally if kind == "ended_by")) or "an interruption",
@@ -177,11 +177,11 @@ def summarise(tally: Tally) -> dict[str, Any]:
 
 
 def distance_between(departures: int, km: float) -> dict[str, Any]:
-    """Without a departure there is only a lower bound."""
+    """Of the `km` in which one would have counted. Without a departure there is only a lower bound."""
     fewest, most = count_interval(departures)
     return {
         "km_between_departures": km / departures if departures else None,
-        "km_between_departures_ci95": [km / most, km / fewest if fewest else None],
+        "km_between_departures_ci95": [km / most if km else None, km / fewest if km and fewest else None],
     }
 
 

@@ -1,55 +1,74 @@
 """An experiment's results as one table: for each variant, the mean over its seeds and a 95 % confidence interval."""
 
 import csv
-import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lanekeep.evaluation.confidence import interval
+from lanekeep.evaluation.confidence import ANY, POSITIVE, SHARE, Estimate, Span, count_interval, mean_of, share_interval
 from lanekeep.experiments.experiment import Experiment, Job
 from lanekeep.files import staged, write_json
 from lanekeep.reports import charts
 from lanekeep.reports.page import figure, gallery, table, tag, write_page
+from lanekeep.reports.verdict import cell
 
 Scores = Sequence[dict[str, Any]]  # of one seed, on one or more maps
+Estimator = Callable[[Sequence[Scores]], Estimate]  # over the seeds
 ALL_MAPS = "all"
 
 
-def _mean(key: str, weight: str = "km") -> Callable[[Scores], float | None]:
-    def mean(scores: Scores) -> float | None:
-        known = [score for score in scores if score.get(key) is not None and score[weight]]
-        return (
-            statistics.fmean([s[key] * s[weight] for s in known]) / statistics.fmean([s[weight] for s in known])
-            if known
-            else None
-        )
-
-    return mean
+def _means(runs: Sequence[Scores], key: str, weight: str) -> list[float]:
+    known = ([score for score in scores if score.get(key) is not None and score[weight]] for scores in runs)
+    return [statistics.fmean([s[key] for s in each], [s[weight] for s in each]) for each in known if each]
 
 
-def _rate(key: str, per: str) -> Callable[[Scores], float | None]:
-    return lambda scores: sum(s[key] for s in scores) / total if (total := sum(s[per] for s in scores)) else None
+def _mean(key: str, possible: Span, weight: str = "km") -> Estimator:
+    return lambda runs: mean_of(_means(runs, key, weight), possible)
+
+
+# Seeds can agree on a count by chance, so the next two are never surer than the count of all seeds together allows.
+def _rate(key: str, per: str) -> Estimator:
+    def estimate(runs: Sequence[Scores]) -> Estimate:
+        pairs = [(sum(s[key] for s in scores), total) for scores in runs if (total := sum(s[per] for s in scores))]
+        rate = mean_of([count / total for count, total in pairs], POSITIVE)
+        if len(pairs) < 2:
+            return rate
+        count, total = map(sum, zip(*pairs, strict=True))
+        fewest, most = count_interval(count)
+        return rate.covering((fewest / total, most / total))
+
+    return estimate
+
+
+def _returns(key: str) -> Estimator:
+    def estimate(runs: Sequence[Scores]) -> Estimate:
+        share = mean_of(shares := _means(runs, key, "return_starts"), SHARE)
+        if len(shares) < 2:
+            return share
+        starts = sum(score.get("return_starts", 0) for scores in runs for score in scores)
+        return share.covering(share_interval(statistics.fmean(shares) * starts, starts))
+
+    return estimate
 
 
 class Metric(NamedTuple):
     title: str
-    value: Callable[[Scores], float | None]
+    estimate: Estimator
     form: str
 
 
 METRICS = {
-    "in_lane": Metric("time in lane", _mean("in_lane", "seconds"), ".0%"),
-    "offset_mean_m": Metric("signed offset, m", _mean("offset_mean_m"), ".2f"),
-    "offset_abs_mean_m": Metric("absolute offset, m", _mean("offset_abs_mean_m"), ".2f"),
+    "in_lane": Metric("time in lane", _mean("in_lane", SHARE, "seconds"), ".0%"),
+    "offset_mean_m": Metric("signed offset, m", _mean("offset_mean_m", ANY), "z.2f"),
+    "offset_abs_mean_m": Metric("absolute offset, m", _mean("offset_abs_mean_m", POSITIVE), ".2f"),
     "departures_per_km": Metric("departures a km", _rate("departures", "km"), ".1f"),
     "divider_crossings_per_km": Metric("divider crossings a km", _rate("divider_crossings", "km"), ".1f"),
     "kerb_contacts_per_turn": Metric(
         "kerb contacts a sharp turn", _rate("kerb_contacts_in_sharp_turns", "sharp_turns"), ".2f"
     ),
-    "returns_from_divider": Metric("returns from the divider", _mean("returns_from_divider"), ".0%"),
-    "returns_from_oncoming": Metric("returns from the oncoming lane", _mean("returns_from_oncoming"), ".0%"),
+    "returns_from_divider": Metric("returns from the divider", _returns("returns_from_divider"), ".0%"),
+    "returns_from_oncoming": Metric("returns from the oncoming lane", _returns("returns_from_oncoming"), ".0%"),
 }
 
 
@@ -72,10 +91,15 @@ class Comparison:
                     "jobs": " ".join(run["job"] for run in runs),
                 }
                 for key, metric in METRICS.items():
-                    values = [value for run in runs if (value := metric.value(run["scores"][chosen])) is not None]
-                    row[key], row[f"{key}_ci95"] = interval(values)
+                    row |= metric.estimate([run["scores"][chosen] for run in runs]).fields(key)
                 self.rows.append(row)
-            if foreign := jobs[variant, experiment.seeds[0]].foreign_sources:
+            job = jobs[variant, experiment.seeds[0]]
+            if seen := job.seen_maps:
+                self.notes.append(
+                    f"{variant} was collected on {', '.join(seen)}, which also scores it, "
+                    "so its score says little about roads that it has not seen."
+                )
+            if foreign := job.foreign_sources:
                 self.notes.append(
                     f"{variant} learnt from {', '.join(foreign)}, "
                     f"and is scored on another source: {experiment.scoring.place}."
@@ -84,30 +108,30 @@ class Comparison:
                 self.notes.append(
                     f"{slow} of the drives of {variant} do not count: they ended early, or were too slow."
                 )
-        self.notes.append(f"Means over {len(experiment.seeds)} seeds, with 95 % confidence intervals.")
+        self.notes.append(
+            f"Means over {len(experiment.seeds)} seeds, with 95 % confidence intervals."
+            if len(experiment.seeds) > 1
+            else "One seed cannot show how much of a difference is chance; give the experiment three or more."
+        )
 
     def cells(self, map_name: str = ALL_MAPS) -> list[list[str]]:
-        def cell(row: dict[str, Any], key: str) -> str:
-            mean, half, form = row[key], row[f"{key}_ci95"], METRICS[key].form
-            return (
-                "-"
-                if mean is None
-                else format(mean, form) + ("" if half is None else f" ±{format(half, form).rstrip('%')}")
-            )
-
-        return [[row["variant"], *(cell(row, key) for key in METRICS)] for row in self.rows if row["map"] == map_name]
+        chosen = (row for row in self.rows if row["map"] == map_name)
+        return [[row["variant"], *(cell(row, key, metric.form) for key, metric in METRICS.items())] for row in chosen]
 
     @property
     def head(self) -> list[str]:
         return ["", *(metric.title for metric in METRICS.values())]
 
     def verdict(self) -> str:
-        key = "in_lane"
-        best, *others = sorted((row for row in self.rows if row["map"] == ALL_MAPS), key=lambda row: -(row[key] or 0))
-        low = (best[key] or 0) - (best[f"{key}_ci95"] or math.inf)
-        close = [row["variant"] for row in others if (row[key] or 0) + (row[f"{key}_ci95"] or 0) >= low]
-        doubt = f" Its interval overlaps that of {', '.join(close)}." * bool(close)
-        return f"{best['variant']} spends the most time in its lane: {best[key] or 0:.0%}.{doubt}"
+        scored = [row for row in self.rows if row["map"] == ALL_MAPS and row["in_lane"] is not None]
+        if not scored:
+            return "No variant drove far enough to be scored."
+        best, *others = sorted(scored, key=lambda row: -row["in_lane"])
+        text = f"{best['variant']} spends the most time in its lane: {best['in_lane']:.0%}."
+        if any(row["in_lane_low"] is None for row in scored):
+            return text + " Without an interval for each variant, that may be chance." * bool(others)
+        close = [row["variant"] for row in others if row["in_lane_high"] >= best["in_lane_low"]]
+        return text + f" Its interval overlaps that of {', '.join(close)}." * bool(close)
 
     def write(self, folder: Path, name: str) -> Path:
         """As CSV, JSON and a page, which is returned."""
@@ -118,7 +142,9 @@ class Comparison:
         whole = [row for row in self.rows if row["map"] == ALL_MAPS]
         plots = (
             figure(
-                charts.intervals([(row["variant"], row[key], row[f"{key}_ci95"]) for row in whole], metric.form),
+                charts.intervals(
+                    [(row["variant"], row[key], row[f"{key}_low"], row[f"{key}_high"]) for row in whole], metric.form
+                ),
                 metric.title,
             )
             for key, metric in METRICS.items()

@@ -44,20 +44,21 @@ def timeline(steering: Floats, shaded: Iterable[tuple[str, int, int]], starts: I
     return tag("svg", *shapes, viewBox=f"0 0 {COLUMNS} 100", preserveAspectRatio="none", class_="timeline")
 
 
-def intervals(rows: Sequence[tuple[str, float, float | None]], form: str) -> Markup:
-    """A dot for each name's mean, on a line that spans its interval."""
-    low = min(0, *(mean - (half or 0) for _, mean, half in rows)) if any(mean < 0 for _, mean, _ in rows) else 0
-    high = 1 if form.endswith("%") else max(1e-9, *(mean + (half or 0) for _, mean, half in rows))
+def intervals(rows: Sequence[tuple[str, float, float | None, float | None]], form: str) -> Markup:
+    """A dot for each name's mean, on a line that joins the ends of its interval, if it has one."""
+    values = [value for row in rows for value in row[1:] if value is not None]
+    low, high = min(0, *values), 1 if form.endswith("%") else max(1e-9, *values)
     height = 16 * len(rows) + 26
 
     def x(value: float) -> float:
-        return round(120 + 165 * (min(max(value, low), high) - low) / (high - low), 1)
+        return round(120 + 165 * (value - low) / (high - low), 1)
 
     shapes = [tag("path", class_="rule", d=f"M{x(0)} 4V{height - 18}M120 {height - 18}H285")]
-    for i, (name, mean, half) in enumerate(rows):
-        y, start = 14 + 16 * i, x(mean - (half or 0))
+    for i, (name, mean, start, end) in enumerate(rows):
+        y = 14 + 16 * i
         shapes += [tag("text", name if len(name) < 21 else f"{name[:19]}…", x=114, y=y + 3, text_anchor="end")]
-        shapes += [_box("straight", start, y - 0.6, x(mean + (half or 0)) - start, 1.2)]
+        if start is not None and end is not None:
+            shapes += [_box("straight", x(start), y - 0.6, x(end) - x(start), 1.2)]
         shapes += [tag("circle", tag("title", format(mean, form)), class_="left", cx=x(mean), cy=y, r=3.5)]
     ends = (tag("text", format(value, form), x=x(value), y=height - 6, text_anchor="middle") for value in (low, high))
     return tag("svg", *shapes, *ends, viewBox=f"0 0 300 {height}")

@@ -18,7 +18,16 @@ _ROWS = (
     ("share of the expert's speed", "speed_share", ".0%"),
 )
 SHAPES = {"straight": "straights", "left": "left turns", "right": "right turns"}
-CONDITION_HEAD = ("", "finished", "returns", "departures", "absolute offset, m", "recovery, s", "jerk, m/s³")
+CONDITION_HEAD = (
+    "",
+    "mean km/h",
+    "finished",
+    "returns",
+    "departures",
+    "absolute offset, m",
+    "recovery, s",
+    "jerk, m/s³",
+)
 
 
 def times(count: int) -> str:
@@ -58,8 +67,13 @@ def verdict(score: Score) -> str:
 
 def cell(score: Score, key: str, form: str) -> str:
     """With its confidence interval, where it has one."""
-    value, half = score.get(key), score.get(f"{key}_ci95")
-    return "-" if value is None else format(value, form) + ("" if half is None else f" ±{half:{form}}")
+    value, low, high, half = (score.get(key + end) for end in ("", "_low", "_high", "_ci95"))
+    if value is None:
+        return "-"
+    if low is None:
+        return f"{value:{form}}"
+    interval = f"({low:{form}} to {high:{form}})" if half is None else f"±{half:{form}}"
+    return f"{value:{form}} {interval.replace('%', '')}"
 
 
 def brief(score: Score) -> str:
@@ -83,6 +97,7 @@ def condition_rows(score: Score) -> list[list[str]]:
     return [
         [
             each["condition"],
+            f"{3.6 * (each['speed_mean_mps'] or 0):.1f}",
             "yes" if each["completed"] else "no",
             f"{each['returns']} of {each['recoveries']}" if each["recoveries"] else "-",
             str(each["departures"]),
@@ -96,13 +111,17 @@ def condition_rows(score: Score) -> list[list[str]]:
 
 def further_lines(score: Score) -> list[str]:
     mean_km, (least_km, most_km) = score["km_between_departures"], score["km_between_departures_ci95"]
-    between = f"over {distance(least_km)}"
+    lines = []
     if mean_km:
-        between = f"{distance(mean_km)} ({distance(least_km)} to {distance(most_km)})"
-    lines = [f"Distance between departures: {between}."]
+        ends = f" ({distance(least_km)} to {distance(most_km)})" if least_km else ""
+        lines.append(f"Distance between departures: {distance(mean_km)}{ends}.")
+    elif least_km:
+        lines.append(f"Distance between departures: over {distance(least_km)}.")
     if score.get("jerk_rms_mps3") is not None:
         lines.append(f"Lateral jerk: {cell(score, 'jerk_rms_mps3', '.2f')} m/s³ RMS.")
     if score.get("recoveries"):
         took = f", in {cell(score, 'recovery_s', '.1f')} s" * bool(score["returns"])
         lines.append(f"Back in lane after {score['returns']} of {score['recoveries']} recoveries{took}.")
-    return [*lines, "Intervals are for 95 % confidence.", *score.get("notes", ())]
+    if least_km or "conditions" in score or score.get("recovery_s_low") is not None:
+        lines.append("Intervals are for 95 % confidence.")
+    return [*lines, *score.get("notes", ())]
