@@ -1,7 +1,9 @@
 import csv
 import json
 import os
+import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,8 +12,11 @@ from car_faults import until
 from running import lanekeep, refusal, started
 from stripes import stripes
 
-from lanekeep.evaluation.confidence import interval
+import lanekeep as package
+from lanekeep.errors import LanekeepError
 from lanekeep.experiments.experiment import load_jobs
+from lanekeep.experiments.ground import Simulator
+from lanekeep.experiments.sweep import run_jobs
 from lanekeep.files import shipped
 
 pytest.importorskip("torch")
@@ -42,6 +47,7 @@ def test_a_sweep_reports_one_table_and_resumes_where_it_stopped(experiment):
     results = [json.loads(Path("out/jobs", job, "result.json").read_text()) for job in rows[0]["jobs"].split()]
     first, second = (result["scores"][0]["offset_mean_m"] for result in results)
     assert float(rows[0]["offset_mean_m"]) == pytest.approx((first + second) / 2)
+    assert all(0 <= float(row[f"in_lane_{end}"] or 0) <= 1 for row in rows for end in ("low", "high"))
     assert float(rows[0]["offset_mean_m_ci95"]) == pytest.approx(12.706 * abs(first - second) / 2)
     assert "&lt;b&gt;it" in Path("out/trial.html").read_text()
 
@@ -90,7 +96,43 @@ def test_each_shipped_experiment_has_variants_that_differ_and_three_seeds(file):
     assert len({job.key for job in jobs.values()}) == len(jobs) >= 3 * len(experiment.variants) >= 6
 
 
-@pytest.mark.parametrize(("count", "t"), [(3, 4.303), (8, 2.365), (31, 2.042)])
-def test_the_interval_is_students(count, t):
-    values = [0.0] * (count - 1) + [count]
-    assert interval(values) == pytest.approx((1, t), abs=0.01)
+def keys():
+    return {job.key for job in load_jobs("trial.yaml")[1].values()}
+
+
+def test_a_jobs_key_follows_the_source_code_and_not_its_place(experiment):
+    def keys_of_the_copy():
+        ask = "from lanekeep.experiments.experiment import load_jobs\n"
+        ask += "for job in load_jobs('trial.yaml')[1].values(): print(job.key)"
+        environment = os.environ | {"PYTHONPATH": str(Path("copy").resolve())}
+        return set(subprocess.check_output([sys.executable, "-c", ask], env=environment, text=True).split())
+
+    for folder in Path(package.__file__).parents[1].glob("lanekeep*/"):
+        shutil.copytree(folder, Path("copy", folder.name))
+    shutil.copytree(shipped("config"), "copy/config")
+    shutil.copy(shipped("package.xml"), "copy")
+    assert keys_of_the_copy() == keys()
+    with Path("copy/lanekeep/sim/car.py").open("a") as file:
+        file.write("SPEED_LAG_S = 0.3\n")
+    assert not keys_of_the_copy() & keys()
+
+
+@pytest.mark.parametrize("library", ["numpy", "cv2", "torch", "onnxruntime"])
+def test_a_jobs_key_follows_the_libraries(experiment, monkeypatch, library):
+    before = keys()
+    monkeypatch.setattr(f"{library}.__version__", "99.0")
+    assert not keys() & before
+
+
+def test_a_dask_worker_with_other_libraries_leaves_no_result(experiment, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    with monkeypatch.context() as patch:
+        patch.setattr("torch.__version__", "99.0")
+        jobs = dict(list(load_jobs("trial.yaml")[1].items())[-1:])
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with (
+        distributed.LocalCluster(n_workers=1, **local) as cluster,
+        pytest.raises(LanekeepError, match=r"torch is .* on the worker, but 99\.0 where"),
+    ):
+        run_jobs(jobs, Path("out"), {"sim": Simulator()}, cluster.scheduler_address)
+    assert not Path("out/jobs").exists()

@@ -9,16 +9,18 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from lanekeep import __version__
 from lanekeep.data.dataset import Dataset
 from lanekeep.driving.arbiter import ArbiterSettings
 from lanekeep.driving.pilot import Pilot, find_model
 from lanekeep.driving.profile import Method, Profile, load_profile
 from lanekeep.errors import LanekeepError
 from lanekeep.evaluation.scenario import Scenario, Start
+from lanekeep.evaluation.seeds import scoring_seed
 from lanekeep.evaluation.trial import RETURN_AFTER_M
 from lanekeep.experiments.dagger import Rounds, learn, silent
 from lanekeep.experiments.ground import Ground
+from lanekeep.experiments.held_out import other_maps, shared_maps
+from lanekeep.experiments.provenance import check_running, running_code
 from lanekeep.settings import Settings
 from lanekeep.sim.maps import world_source
 from lanekeep.sim.names import is_tape, profile_for
@@ -69,16 +71,22 @@ class Job(Settings):
     profile: Profile
     scoring: Scoring
     inputs: tuple[str, ...]  # hashes of the files that it reads
+    code: dict[str, str]  # the versions that run it
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(f"{__version__} {self.model_dump_json()}".encode()).hexdigest()[:12]
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]
 
     @property
     def foreign_sources(self) -> list[str]:
         """What it learns from that is not where it is scored."""
         collected = [self.collect_in] if self.plan.frames and self.collect_in != self.scoring.place else []
         return collected + [Path(name).name for name in (*self.datasets, self.plan.start_from) if name]
+
+    @property
+    def seen_maps(self) -> list[str]:
+        """The maps that it both collects on and is scored on."""
+        return shared_maps(self.plan.maps if self.plan.frames else (), self.scoring.maps)
 
 
 def load_jobs(name: str) -> tuple[Experiment, dict[tuple[str, int], Job]]:
@@ -105,7 +113,9 @@ def load_jobs(name: str) -> tuple[Experiment, dict[tuple[str, int], Job]]:
         variant = changes.over(experiment.base)
         if variant.datasets and "frames" not in variant.model_fields_set:
             variant = variant.changed(frames=0, rounds=1)
-        maps = tuple(map(beside, variant.maps if "maps" in variant.model_fields_set else scoring.maps))
+        maps = tuple(map(beside, variant.maps))
+        if "maps" not in variant.model_fields_set:
+            maps = other_maps(scoring.maps, variant.collect_in, scoring.place)
         paths, start_from = tuple(map(beside, variant.datasets)), beside(variant.start_from)
         datasets = [Dataset.open(path) for path in paths]
         rig = datasets[0].info.rig if datasets else profile.rig(None)
@@ -120,7 +130,9 @@ def load_jobs(name: str) -> tuple[Experiment, dict[tuple[str, int], Job]]:
             plan = plan.changed(maps=maps, start_from=start_from, scenario=variant.scenario.changed(seed=seed))
             parts = {"collect_in": variant.collect_in, "datasets": paths, "method": method, "recipe": recipe}
             jobs[title, seed] = Job.parse(
-                parts | {"plan": plan, "profile": profile, "scoring": scoring, "inputs": inputs}, title
+                parts
+                | {"plan": plan, "profile": profile, "scoring": scoring, "inputs": inputs, "code": running_code()},
+                title,
             )
     for map_name in checked:
         world_source(map_name)
@@ -132,6 +144,7 @@ def run_job(job: Job, grounds: Mapping[str, Ground]) -> tuple[dict[str, Any], by
     import cv2
     import torch
 
+    check_running(job.code)
     torch.set_num_threads(1)  # jobs run side by side, and so give the same result on any number of cores
     cv2.setNumThreads(1)
     datasets, scoring = [Dataset.open(path) for path in job.datasets], job.scoring
@@ -140,20 +153,21 @@ def run_job(job: Job, grounds: Mapping[str, Ground]) -> tuple[dict[str, Any], by
             Path(scratch), job.plan, job.method, job.profile, job.recipe, grounds[job.collect_in], silent, datasets
         )
         *_, (pilot, frames) = rounds
-        scores = {name: _score(pilot, name, job, grounds[scoring.place]) for name in scoring.maps}
-        return {"frames": frames, "scores": list(scores.values())}, Path(pilot.name).read_bytes()
+        scores = [_score(pilot, name, job, grounds[scoring.place]) for name in dict.fromkeys(scoring.maps)]
+        check_running(job.code)
+        return {"frames": frames, "scores": scores, "code": job.code}, Path(pilot.name).read_bytes()
 
 
 def _score(pilot: Pilot, name: str, job: Job, ground: Ground) -> dict[str, Any]:
     """Every variant meets the same roads and light for a seed."""
     scoring, advance = job.scoring, silent("")
-    scenario = Scenario(
-        map=name, route=scoring.route, side=job.plan.scenario.side, seed=1000 * job.plan.scenario.seed, km=scoring.km
-    )
-    score = ground.score(pilot, scenario, job.profile, advance).score
+    seed = scoring_seed(job.plan.scenario.seed, "sweep")
+    scenario = Scenario(map=name, route=scoring.route, side=job.plan.scenario.side, seed=seed, km=scoring.km)
+    score = ground.score(pilot, scenario, job.profile, advance).score | {"seed": seed}
     for place in ("divider", "oncoming") if scoring.returns and not is_tape(name) else ():
         start = Start.parse({"place": place, "speed_mps": RETURN_MPS, "station_m": 10}, "")
         trial = scenario.changed(start=start, km=math.ceil(RETURN_AFTER_M * 1.1) / 1000)
+        score["return_starts"] = scoring.returns
         score[f"returns_from_{place}"] = (
             ground.score(pilot, trial, job.profile, advance, scoring.returns).score["returns"] / scoring.returns
         )

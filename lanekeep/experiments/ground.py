@@ -26,7 +26,6 @@ from lanekeep.sim.world import World
 EPISODE_S = 60.0  # short, so that the data has many worlds
 TURNS_KEEP = 3 / 8  # of the usual gap between frames: turns are short and hard
 PARTS = 4  # datasets a round, which are collected side by side
-SEEDS_A_ROUND = 4 * 10**6
 NO_LANE = "no-lane"
 NO_LANE_SHARE = 0.08  # frames that teach a model when it is lost, on top of the others
 

@@ -1,4 +1,4 @@
-"""Runs an experiment's jobs, on local processes or a Dask cluster. A job that has a result is never run again."""
+"""Runs an experiment's jobs, on local processes or a Dask cluster. No job is run twice by the same code."""
 
 import json
 import multiprocessing
@@ -62,6 +62,8 @@ def run_jobs(
             (variant, seed), job = futures.pop(future)
             try:
                 result, model = future.result()
+                if result.get("code") != job.code:  # a worker that is too old to refuse by itself
+                    raise LanekeepError("its worker runs another version of lanekeep")
             except BrokenExecutor:
                 raise LanekeepError("a job's process was killed; the same command goes on from here") from None
             except Exception as error:  # the other jobs' results are still worth having
