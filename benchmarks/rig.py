@@ -20,12 +20,6 @@ def enter_scratch():
     os.chdir(SCRATCH.name)
 
 
-def family(pid):
-    """A process and all its descendants."""
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    return [pid, *(each for file in lists for child in file.read_text().split() for each in family(int(child)))]
-
-
 def memory_mib(pid, field):
     """Pss shares each page out among the processes that map it; Rss counts it in full in each."""
     lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()

@@ -21,10 +21,6 @@ class OversizedError(LanekeepError):
     """An image is past the limit of size."""
 
 
-class ReportedError(LanekeepError):
-    """The cause has been printed already."""
-
-
 def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text)
 

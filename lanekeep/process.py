@@ -6,6 +6,8 @@ MAX_IMAGE_SIDE = 4096
 
 
 def settle_libraries() -> None:
+    # A Python that we start would look in the current folder first, where a user's file can shadow a library.
+    os.environ["PYTHONSAFEPATH"] = "1"
     # Our matrices are 3 x 3, and OpenBLAS's idle threads would take the cores from the real work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # torch's threads spin for milliseconds between its operations, which is ten times slower beside any other work.

@@ -6,7 +6,7 @@ from typing import Any
 import typer
 
 from lanekeep import __version__
-from lanekeep.errors import LanekeepError, ReportedError, one_line
+from lanekeep.errors import LanekeepError, one_line
 from lanekeep.process import settle_libraries
 from lanekeep_cli import (
     adopt,
@@ -59,6 +59,7 @@ def options(
 def main() -> None:
     logging.basicConfig(format="note: %(message)s")
     settle_libraries()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's background job starts deaf to it
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # so that half-written files are removed
         if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), signal.default_int_handler)
@@ -66,8 +67,6 @@ def main() -> None:
         sys.exit(app(prog_name="lanekeep", standalone_mode=False))
     except _UsageError as error:
         sys.exit(f"error: {one_line(error.format_message())}")
-    except ReportedError:
-        sys.exit(1)
     except (LanekeepError, OSError) as error:
         sys.exit(f"error: {one_line(error)}")
     except MemoryError:

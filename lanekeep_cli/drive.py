@@ -96,21 +96,27 @@ def drive(
             preload()
             graph = Placed(planned.result())
         print(f"Starting the graph in {graph.namespace}. Ctrl-C stops it.", flush=True)
-        with terminal():  # which a killed console cannot put back itself
-            interrupted = run_graph(graph)
+        fault, interrupted = None, False
+        try:
+            with terminal():  # which a killed console cannot put back itself
+                interrupted = run_graph(graph)
+        except LanekeepError as error:
+            fault = error  # the score so far comes first
         gc.enable()
-        if not score_file.exists():
-            return
-        score = json.loads(score_file.read_bytes())
-        if json_file:
-            write_json(json_file, score)
-        _report(f"drive {name.value}", score, json.loads(logbook.read_bytes()) if logbook.exists() else [], bag, html)
-        if bag and video:
-            from lanekeep_cli.video import video as save_video
+        if score_file.exists():
+            score = json.loads(score_file.read_bytes())
+            if json_file:
+                write_json(json_file, score)
+            logbooks = json.loads(logbook.read_bytes()) if logbook.exists() else []
+            _report(f"drive {name.value}", score, logbooks, None if fault else bag, html)
+            if bag and video and not fault:
+                from lanekeep_cli.video import video as save_video
 
-            save_video(bag, video)
-    if not score["completed"] and not interrupted:
-        raise LanekeepError(f"the drive ended early: {score.get('ended_by')}")
+                save_video(bag, video)
+            if not (score["completed"] or interrupted):
+                fault = fault or LanekeepError(f"the drive ended early: {score.get('ended_by')}")
+    if fault:
+        raise fault
 
 
 def _report(title: str, score: dict[str, Any], logbooks: list[Any], bag: Path | None, html: Path | None) -> None:

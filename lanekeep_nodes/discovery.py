@@ -6,6 +6,7 @@ from collections.abc import MutableMapping
 from lanekeep.files import shipped
 
 NETWORK = "LANEKEEP_NETWORK"
+PROFILE_VARIABLES = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
 
 
 def is_open(environment: MutableMapping[str, str] = os.environ) -> bool:
@@ -20,8 +21,6 @@ def keep_private(environment: MutableMapping[str, str] = os.environ) -> None:
     """
     if is_open(environment):
         return
-    if environment.get("ROS_DISTRO") == "humble":
-        environment["ROS_LOCALHOST_ONLY"] = "1"
     if environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE") != "OFF":
         environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
@@ -37,11 +36,14 @@ def choose_profile(beside_large_images: bool) -> None:
 
 def with_profile(name: str) -> dict[str, str]:
     """What gives a process one of our Fast DDS profiles. A profile of the user's own stays in force."""
+    if any(name in os.environ for name in PROFILE_VARIABLES):
+        return {}
+    return {profile_variable(): str(shipped(f"config/dds_{name}.xml"))}
+
+
+def profile_variable() -> str:
+    """Jazzy, which has rclpy 7, reads only the old name. Later releases warn about it."""
     from importlib.metadata import distributions
 
-    old, new = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
-    if old in os.environ or new in os.environ:
-        return {}
-    # Jazzy, which has rclpy 7, reads only the old name. Later releases warn about it.
-    renamed = any(int(each.version.partition(".")[0]) > 7 for each in distributions(name="rclpy"))
-    return {new if renamed else old: str(shipped(f"config/dds_{name}.xml"))}
+    old, new = PROFILE_VARIABLES
+    return new if any(int(each.version.partition(".")[0]) > 7 for each in distributions(name="rclpy")) else old

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import socket
+import sys
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -64,14 +65,17 @@ class Placed:
             shared += ["-r", f"/clock:={self.namespace}/clock"]
         # Each process's arguments for lanekeep_nodes.host.
         self.processes = {process: names + shared for process, names in graph.hosts.items() if names}
-        self.includes = [
-            Include(package, file, given | {key: self._write(f"{key}.json", value) for key, value in files.items()})
-            for package, file, given, files in graph.includes
-        ]
+        launches = json.dumps([self._launch_arguments(include) for include in graph.includes])
+        # The command that runs other packages' launch files, if there are any.
+        self.launcher = [sys.executable, "-P", "-m", "lanekeep_nodes.launcher", launches] if graph.includes else []
 
     def release(self) -> None:
         self._claim.close()
         self._folder.cleanup()
+
+    def _launch_arguments(self, include: Include) -> list[str]:
+        given = include.arguments | {key: self._write(f"{key}.json", value) for key, value in include.files.items()}
+        return [include.package, include.file, *(f"{key}:={value}" for key, value in given.items())]
 
     def _write(self, name: str, content: object) -> str:
         path = Path(self._folder.name) / name

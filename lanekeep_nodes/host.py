@@ -5,7 +5,8 @@ import gc
 import os
 import signal
 import sys
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ NODES = {
     "carla": "carla.adapter",
     "carla_watchdog": "carla.watchdog",
 }
-EXIT_REPORTED = 3  # the cause has been printed
+EXIT_REPORTED = 3  # the cause has been reported
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM))
 # How long a process bears another's silence. They differ, so that a fault is reported once, by the guard if it can.
 PATIENCE_S, LONGEST_PATIENCE_S = {"guard": 3.0, "arbiter": 5.0, "recorder": 7.0}, 9.0
@@ -34,11 +35,11 @@ def main() -> int:
     caught: list[int] = []
     for number in STOP_SIGNALS:
         signal.signal(number, lambda number, _frame: caught.append(number))
-    return serve(sys.argv, caught)
+    return serve(sys.argv, caught, lambda cause: print(f"error: {cause}", file=sys.stderr))
 
 
-def serve(words: list[str], caught: list[int]) -> int:
-    """Until a node ends, or a signal's handler adds to `caught`."""
+def serve(words: list[str], caught: list[int], report: Callable[[str], None]) -> int:
+    """Runs until a node ends, or a signal's handler adds to `caught`. `report` is given the cause of a fault."""
     parser = argparse.ArgumentParser(description=__doc__)
     # Under a name such as pilot_node, it runs that node.
     own = Path(words[0]).name.removesuffix("_node")
@@ -51,7 +52,7 @@ def serve(words: list[str], caught: list[int]) -> int:
     try:
         _run(getattr(arguments, "nodes", [own]), [name for name in arguments.graph.split(",") if name], words, caught)
     except (LanekeepError, OSError) as error:
-        print(f"error: {one_line(error)}", file=sys.stderr)
+        report(one_line(error))
         return EXIT_REPORTED
     return 0
 
@@ -69,6 +70,9 @@ def preload() -> None:
 
 def _run(names: list[str], graph: list[str], words: list[str], caught: list[int]) -> None:
     parent = os.getppid()
+    if graph and set(names) <= set(PROCESSES["watchdog"]):
+        with suppress(PermissionError):  # it leads its group already
+            os.setsid()  # what kills or suspends the whole job must leave it to stop the car
     preload()
     if set(names) <= set(PROCESSES["recorder"]):  # it keeps its share of the cores, and never pushes the driving aside
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
@@ -105,7 +109,7 @@ def _run(names: list[str], graph: list[str], words: list[str], caught: list[int]
 
 
 def _executor() -> Any:
-    try:  # from Jazzy on; it does not rebuild a wait set in Python for every message
+    try:  # only early builds of Jazzy lack it; it does not rebuild a wait set in Python for every message
         from rclpy.experimental import EventsExecutor
     except ImportError:
         from rclpy.executors import SingleThreadedExecutor

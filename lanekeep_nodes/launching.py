@@ -1,24 +1,25 @@
 """The graph as a launch description."""
 
+import signal
 from typing import Any
 
 from launch import LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
-    GroupAction,
-    IncludeLaunchDescription,
+    EmitEvent,
+    ExecuteProcess,
     OpaqueFunction,
     RegisterEventHandler,
-    SetEnvironmentVariable,
     Shutdown,
 )
 from launch.event_handlers import OnProcessExit
-from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.events import matches_action
+from launch.events.process import SignalProcess
 from launch_ros.actions import Node
 
 from lanekeep.errors import LanekeepError
-from lanekeep_nodes.discovery import with_profile
 from lanekeep_nodes.graph import Placed
+from lanekeep_nodes.launcher import ENDED
 from lanekeep_nodes.parameters import flattened, nested
 from lanekeep_nodes.vehicles import VEHICLES
 
@@ -41,31 +42,30 @@ def describe(vehicle: str) -> LaunchDescription:
 
 
 def _actions(graph: Placed) -> list[Any]:
-    from ament_index_python import get_package_share_path
-
-    nodes = {
+    processes = {
         name: Node(package="lanekeep", executable="lanekeep_host", exec_name=name, arguments=words, output="screen")
         for name, words in graph.processes.items()
     }
+    if graph.launcher:
+        processes["launcher"] = ExecuteProcess(
+            cmd=graph.launcher, name="carla", output="screen", output_format="{line}", sigterm_timeout="15"
+        )
+    running = set(processes)
 
     def ended(event: Any, context: Any) -> list[Any]:
-        ours = event.action in nodes.values() or any(
-            event.process_name.startswith(n) for n in ("bridge-", "carla_spawn_objects-")
-        )
-        if context.is_shutdown or not ours:
+        name = next((name for name, process in processes.items() if process is event.action), None)
+        running.discard(name)
+        if not running:
+            graph.release()
+        if context.is_shutdown and name == "vehicle" and "watchdog" in running:  # which a terminal's Ctrl-C misses
+            watchdog = matches_action(processes["watchdog"])
+            return [EmitEvent(event=SignalProcess(signal_number=signal.SIGINT, process_matcher=watchdog))]
+        if context.is_shutdown or name is None:
             return []
-        graph.release()
-        if event.returncode or event.action is not nodes["vehicle"]:  # only an exception makes launch exit non-zero
+        if name == "launcher":  # only an exception makes launch exit non-zero
+            raise LanekeepError(ENDED)
+        if event.returncode or name != "vehicle":
             raise LanekeepError(f"{event.process_name} ended with status {event.returncode}; the car is stopped")
         return [Shutdown(reason="the drive is over")]
 
-    includes = [
-        IncludeLaunchDescription(
-            PythonLaunchDescriptionSource(str(next(get_package_share_path(package).rglob(file)))),
-            launch_arguments=arguments.items(),
-        )
-        for package, file, arguments, _ in graph.includes
-    ]
-    room = [SetEnvironmentVariable(*pair) for pair in with_profile("large").items()]
-    groups = (GroupAction([*room, include]) for include in includes)
-    return [RegisterEventHandler(OnProcessExit(on_exit=ended)), *nodes.values(), *groups]
+    return [RegisterEventHandler(OnProcessExit(on_exit=ended)), *processes.values()]

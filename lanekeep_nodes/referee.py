@@ -62,6 +62,8 @@ class RefereeNode[P: RefereeParameters](LanekeepNode[P]):
 
     def close(self, failed: bool) -> None:
         if self.counts["frames"] and (score := self._publish_score()):
+            if failed and not score["completed"]:
+                score["ended_by"] = "a fault"
             if self.settings.score_file:
                 write_json(Path(self.settings.score_file), score)
             if self.settings.logbook_file:

@@ -1,9 +1,12 @@
 import os
+import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from installing import copy_of_the_source, run
 
 from lanekeep_nodes.discovery import keep_private
 
@@ -42,3 +45,23 @@ def observer():
 
     with Observer() as node:
         yield node
+
+
+@pytest.fixture(scope="session")
+def workspace(tmp_path_factory):
+    """A ROS workspace in which colcon has built a copy of lanekeep."""
+    pytest.importorskip("colcon_ros")
+    folder = tmp_path_factory.mktemp("workspace")
+    copy_of_the_source(folder / "src" / "lanekeep")
+    run(sys.executable, "-m", "colcon", "build", cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def ros2(request):
+    """The start of a `ros2` command line, in that workspace."""
+    pytest.importorskip("launch_ros")
+    if not shutil.which("ros2"):
+        pytest.skip("the ros2 command is not installed")
+    workspace = request.getfixturevalue("workspace")
+    return "bash", "-c", f'. {workspace}/install/local_setup.bash && exec ros2 "$@"', "ros2"

@@ -66,6 +66,20 @@ def started(*arguments, command=COMMAND, **options):
         print(process.communicate()[0] if not process.stdout.closed else "")
 
 
+def alive(pid):
+    try:
+        return ") Z" not in Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return False
+
+
+def descendants(pid):
+    children = [
+        int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
+    ]
+    return children + [each for child in children for each in descendants(child)]
+
+
 def hosts(process):
     """The process id that each node runs in."""
     found = {}

@@ -3,13 +3,12 @@
 import json
 import os
 import signal
-import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 from bags import decoded
+from bridging import DRIVE, bridge
 from running import failure, hosts, lanekeep, scored, started
 
 from lanekeep import Dataset, Pilot
@@ -17,52 +16,10 @@ from lanekeep.data import topics
 from lanekeep.data.topics import Topic
 from lanekeep.driving.records import Decision, Phase, Reason, Verdict
 
-pytest.importorskip("rclpy")
-pytest.importorskip("carla_msgs.msg._carla_status", reason="`make setup` builds it")  # the sources import too
+carla_msgs, sensor_msgs, std_msgs = map(pytest.importorskip, ("carla_msgs.msg", "sensor_msgs.msg", "std_msgs.msg"))
 
-from carla_msgs import msg as carla_msgs
-from sensor_msgs.msg import Joy
-from std_msgs.msg import Bool, String
-
-STANDIN = sys.executable, str(Path(__file__).with_name("standin_bridge.py"))
-DRIVE = "drive", "carla", "--bridge", "join"
 OVERRIDE = Topic("/carla/hero/vehicle_control_manual_override", "std_msgs/msg/Bool", latched=True)
 MANUAL = Topic("/carla/hero/vehicle_control_cmd_manual", "carla_msgs/msg/CarlaEgoVehicleControl")
-
-
-class Server:
-    def __init__(self, observer):
-        self._observer, self._states = observer, observer.listen(Topic("/standin/state", "std_msgs/msg/String"))
-        self._words = observer.publisher(Topic("/standin/do", "std_msgs/msg/String"))
-        observer.until(lambda: self._states and self._words.get_subscription_count())
-
-    def __getitem__(self, key):
-        return json.loads(self._states[-1].data)[key]
-
-    def do(self, word):
-        self._words.publish(String(data=word))
-
-    def until_moving(self, each=lambda: None):
-        self._observer.until(lambda: self["speed"] > 3, each)
-
-    def until_braked(self):
-        self._observer.until(lambda: (self["brake"], self["throttle"], self["override"]) == (1, 0, False))
-
-    def catch_up(self):
-        """What was published while nobody listened, and one tick more."""
-        self._observer.for_seconds(1.2)
-
-
-@contextmanager
-def bridge(observer, *options, objects=()):
-    """With `objects` None the car has the stock camera; otherwise the one that lanekeep spawns with these options."""
-    if objects is not None:
-        lanekeep("drive", "carla", "--write-objects", "objects.json", *objects)
-        options = *options, "--objects", "objects.json"
-    with started(*options, command=STANDIN) as process:
-        yield Server(observer)
-        process.terminate()  # a killed node would linger in the next test's ROS graph
-        process.wait(10)
 
 
 def test_the_shipped_model_laps_town07_with_one_command_for_each_tick(observer, town07):
@@ -192,7 +149,7 @@ def test_the_manual_override_is_an_expert_and_an_emergency_stop_clears_it(observ
     with bridge(observer) as server, started(*DRIVE, "--mode", "dagger", "--expert", "manual"):
         server.until_moving()
         assert {decision.phase for _, decision in decisions} == {Phase.POLICY}
-        override.publish(Bool(data=True))
+        override.publish(std_msgs.Bool(data=True))
         to_the_right = carla_msgs.CarlaEgoVehicleControl(throttle=0.4, steer=0.01)
         observer.until(lambda: decisions[-1][1].phase is Phase.TAKEOVER, lambda: manual.publish(to_the_right))
         assert decisions[-1][1].curvature == pytest.approx(-0.0037, abs=0.001)
@@ -205,7 +162,7 @@ def test_a_gamepad_takes_over_hands_back_and_stops_the_car_when_lost(observer):
     decisions = observer.listen(topics.DECISION, Decision)
 
     def stick(left):
-        return lambda: joy.publish(Joy(axes=[left, 0.0], buttons=[0] * 8))
+        return lambda: joy.publish(sensor_msgs.Joy(axes=[left, 0.0], buttons=[0] * 8))
 
     with bridge(observer) as server, started(*DRIVE, "--mode", "dagger", "--expert", "joy"):
         server.until_moving(stick(0.0))

@@ -1,4 +1,4 @@
-"""CARLA's signs, units and timing, without ROS."""
+"""CARLA's signs and units, without ROS."""
 
 import json
 import math
@@ -9,15 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lanekeep import LanekeepError
-from lanekeep.carla.control import BRAKE, Chassis, Control, Cruise, Steering
+from lanekeep.carla.control import Chassis, Cruise, Steering
 from lanekeep.carla.spawning import bridge_camera, objects_file
-from lanekeep.carla.ticks import Ticks
 from lanekeep.driving.geometry import Camera, Car
 from lanekeep.driving.profile import CarlaSettings, Mount
 
 LOCK = math.radians(70)
 CHASSIS = Chassis.from_wheels([(1.6, 0.8, LOCK), (1.6, -0.8, LOCK), (-1.4, 0.8, 0), (-1.4, -0.8, 0)])
-GO = Control(0.1, 0.5, 0.0)
 
 # Of the real carla_msgs 1.3.0.
 TYPE_HASHES = {
@@ -77,20 +75,6 @@ def test_speed_is_held_on_a_grade(grade, power_mps2):
         speeds.append(speed_mps)
     assert max(speeds) < 8.8
     assert speeds[-100:] == pytest.approx([8.0] * 100, abs=0.1)
-
-
-@given(st.lists(st.tuples(st.integers(0, 3), st.booleans()), min_size=1, max_size=20), st.booleans())
-def test_each_tick_gets_exactly_one_control_before_the_bridge_gives_up(answers, paced):
-    ticks, now_s = Ticks(paced), 0.0
-    for number, (count, late) in enumerate(answers):
-        ticks.tick(50_000_000 * number, now_s)
-        sent = []
-        for poll in range(19):
-            for _ in range(count if poll == (18 if late else 1) else 0):
-                ticks.answer(GO)
-            sent += filter(None, [ticks.due(now_s + poll * 0.054)])
-        assert sent == [GO if count and not late else BRAKE]
-        now_s += 1.0
 
 
 def test_the_spawned_camera_is_the_models_measured_from_mid_body():

@@ -212,8 +212,10 @@ def test_a_wrong_start_is_refused_in_one_line(arguments, cause):
     ("before", "after"),
     [
         ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}, {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}),
-        ({"ROS_DISTRO": "humble", "ROS_LOCALHOST_ONLY": "0"}, {"ROS_LOCALHOST_ONLY": "1"}),
-        ({"LANEKEEP_NETWORK": "1", "ROS_LOCALHOST_ONLY": "0"}, {"ROS_LOCALHOST_ONLY": "0"}),
+        (
+            {"LANEKEEP_NETWORK": "1", "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"},
+            {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"},
+        ),
     ],
 )
 def test_discovery_stays_on_this_host_unless_asked(before, after):

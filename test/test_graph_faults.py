@@ -5,20 +5,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from running import hosts, lanekeep, started
+from running import alive, hosts, lanekeep, started
 
 from lanekeep import Dataset
 from lanekeep.data import topics
 from lanekeep.driving.records import Recording, Verdict
 
 HOST = sys.executable, "-m", "lanekeep_nodes.host"
-
-
-def alive(pid):
-    try:
-        return ") Z" not in Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return False
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])

@@ -3,32 +3,18 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from bags import decoded
-from running import hosts, started
+from installing import copy_of_the_source, run
+from running import hosts, lanekeep, started
 
 from lanekeep.data import topics
 from lanekeep.driving.records import Verdict
 
 pytest.importorskip("rclpy")
-
-ROOT = Path(__file__).parents[1]
-
-
-def run(*command, **options):
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=600, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def copy_of_the_source(path):
-    return shutil.copytree(
-        ROOT, path, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "install", "bags", "runs", "__pycache__")
-    )
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
@@ -72,16 +58,23 @@ def test_a_model_runs_without_onnx_runtimes_telemetry_which_would_leave_an_id_in
     assert not list(Path("home").iterdir())
 
 
-@pytest.fixture(scope="module")
-def ros2(tmp_path_factory):
-    """The start of a `ros2` command line, in a workspace that colcon has built."""
-    pytest.importorskip("launch_ros")
-    if not (shutil.which("ros2") and shutil.which("colcon")):
-        pytest.skip("the ros2 and colcon commands are not both installed")
-    workspace = tmp_path_factory.mktemp("workspace")
-    copy_of_the_source(workspace / "src" / "lanekeep")
-    run("colcon", "build", cwd=workspace)
-    return "bash", "-c", f'. {workspace}/install/local_setup.bash && exec ros2 "$@"', "ros2"
+def test_a_colcon_build_drives_with_its_own_model_and_has_the_launch_files(workspace):
+    prefix = workspace / "install" / "lanekeep"
+    assert len(list(prefix.glob("share/lanekeep/launch/*.launch.py"))) == 3
+    assert os.access(prefix / "lib" / "lanekeep" / "lanekeep_host", os.X_OK)
+    sourced = "bash", "-c", f'. {workspace}/install/local_setup.bash && exec "$@"', "bash"
+    script = "from lanekeep.files import shipped; print(shipped('models'))"
+    assert run(*sourced, sys.executable, "-c", script).startswith(str(prefix))
+    assert run(*sourced, "which", "lanekeep").startswith(str(prefix))
+    run(*sourced, "lanekeep", "drive", "sim", "--fast", "--seconds", 5, "--json", "score.json")
+    assert json.loads(Path("score.json").read_text())["in_lane"] == 1
+
+
+def test_a_file_in_the_current_folder_shadows_no_import():
+    for name in ("em", "numpy", "typer", "yaml"):
+        Path(f"{name}.py").write_text("raise SystemExit('a file of the user has run')")
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONSAFEPATH"}
+    assert "keeps its lane" in lanekeep("drive", "sim", "--fast", "--seconds", 2, env=environment)
 
 
 def test_ros2_launch_drives_records_and_ends_by_itself(ros2):

@@ -17,6 +17,10 @@ class Control(NamedTuple):
     throttle: float
     brake: float
 
+    def equals(self, other: "Control") -> bool:
+        """Whether they are the same but for the rounding to a message's 32 bits."""
+        return math.dist(self, other) < 1e-6
+
 
 BRAKE = Control(0.0, 0.0, 1.0)
 

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -23,14 +22,15 @@ from lanekeep.files import shipped
 from lanekeep_nodes.base import message_type
 from lanekeep_nodes.carla import bridge
 from lanekeep_nodes.carla.controls import Controls
+from lanekeep_nodes.carla.presence import Presence
+from lanekeep_nodes.discovery import profile_variable
 from lanekeep_nodes.messages import pose_message
 from lanekeep_nodes.parameters import CarlaParameters
 from lanekeep_nodes.referee import RefereeNode
 
-POLL_S = 0.005  # for pacing
+POLL_S = 0.002  # for a control that is held back
 NO_CAMERA_NS = 250_000_000  # ticks without a frame for this long get the brake
-JOIN_PATIENCE_S = 10.0  # a bridge that already runs has nothing to load
-FOREIGN_TICKS = 40
+AUTOPILOT_TICKS, FOREIGN_TICKS = 3, 40  # with controls that are not ours, until we switch autopilot off, and give up
 STOCK_MEMORY_BYTES = 2**19  # that Fast DDS shares
 
 
@@ -40,16 +40,15 @@ class CarlaNode(RefereeNode[CarlaParameters]):
         settings = self.settings
         self._ego = ego = bridge.Ego(settings.role, settings.carla.camera_id(settings.camera))
         self._ticks, self._controls = Ticks(paced=not settings.fast), Controls(self, ego)
+        self._presence = Presence(self, ego, settings.carla.timeout_s, settings.joining)
         self._first: dict[str, Any] = {}  # what the bridge says once, or always alike
         self._planning: Future[Session] | None = None
         self._session: Session | None = None
-        self._begun = self._driving = self._emergency = False
+        self._begun = self._could_drive = self._driving = self._emergency = False
         self._reason = Reason.NONE
-        self._heard_s = time.monotonic()
         self._frame_ns = self._odometry_ns = self._judged_ns = self._status_ns = 0
         self._odometry: Any = None
         self._step_s, self._manual_steer = 0.05, math.nan
-        self._sent: deque[Control] = deque([BRAKE], maxlen=FOREIGN_TICKS)
         self._foreign_ticks = 0
 
         self._set_pose, self._set_velocity = self.publisher(ego.set_pose), self.publisher(ego.set_velocity)
@@ -72,7 +71,6 @@ class CarlaNode(RefereeNode[CarlaParameters]):
         return self._session is not None
 
     def begin(self) -> None:
-        self._autopilot.publish(Bool(data=False))  # CARLA's own would overwrite every control
         self._begun = True
 
     def score(self) -> dict[str, Any] | None:
@@ -83,7 +81,8 @@ class CarlaNode(RefereeNode[CarlaParameters]):
 
     def figures(self) -> dict[str, Any]:
         gain = {"steering_gain": round(self._steering.gain(self._speed_mps), 3)} if self._session else {}
-        return {**self.counts, **gain, "manual_override": self._controls.overridden}
+        timing = {"lockstep": self._ticks.in_lockstep, "leads_taken_back": self._ticks.leads}
+        return {**self.counts, **gain, **timing, "manual_override": self._controls.overridden}
 
     def close(self, failed: bool) -> None:
         if self._status_ns:
@@ -95,14 +94,7 @@ class CarlaNode(RefereeNode[CarlaParameters]):
         return float(self._odometry.twist.twist.linear.x)
 
     def _watch(self) -> None:
-        waited_s = time.monotonic() - self._heard_s
-        limit_s = self.settings.carla.timeout_s
-        if self.settings.joining and (self._session or bridge.is_running(self)):
-            limit_s = min(limit_s, JOIN_PATIENCE_S)
-        # A paused bridge is silent but has no fault, and is waited for.
-        if waited_s > limit_s and (fault := next(bridge.faults(self, self._ego), None)):
-            raise LanekeepError(str(fault))
-        self.problem = "waiting for the bridge" if waited_s > 2 else ""
+        self.problem = self._presence.check()
         if self._emergency:
             self._controls.clear_override()
         if self._planning is None and len(self._first) == 3 and self._odometry:
@@ -125,7 +117,7 @@ class CarlaNode(RefereeNode[CarlaParameters]):
         if settings.joining and 4 * seen.width * seen.height > STOCK_MEMORY_BYTES:
             self.get_logger().info(
                 "if frames this large come late after some minutes, start the bridge with "
-                f"FASTRTPS_DEFAULT_PROFILES_FILE={shipped('config/dds_large.xml')}"
+                f"{profile_variable()}={shipped('config/dds_large.xml')}"
             )
         # Reading a large map takes longer than the bridge waits for a control.
         plan = world.opendrive, town, settings.scenario, car, settings.starts, settings.weather
@@ -138,24 +130,32 @@ class CarlaNode(RefereeNode[CarlaParameters]):
             return
         if stamp_ns < ticks.stamp_ns:  # the clock restarted
             self._frame_ns = self._judged_ns = self._odometry_ns = 0
+        ticks.overridden = self._controls.overridden
         ticks.tick(stamp_ns, time.monotonic())
-        blind = stamp_ns - self._frame_ns > NO_CAMERA_NS and self._frame_ns > 0
-        self._driving = bool(self._begun and self._session and not self._session.settling and not blind)
-        if not self._driving:
+        blind = not self._frame_ns or stamp_ns - self._frame_ns > NO_CAMERA_NS
+        could_drive = bool(self._begun and self._session and not self._session.settling and not blind)
+        if could_drive and not self._could_drive:
+            ticks.sync()
+        self._could_drive, self._driving = could_drive, could_drive and (self._driving or not ticks.syncing)
+        if blind:  # otherwise even the brake waits for the frame, since the bridge does
             self._answer(BRAKE)
 
     def _on_status(self, status: Any) -> None:
-        stamp_ns, applied = stamp_of(status), status.control
+        stamp_ns, applied = stamp_of(status), Control(*(getattr(status.control, name) for name in Control._fields))
         step_s, self._status_ns = (stamp_ns - self._status_ns) / 1e9, stamp_ns
         if 0 < step_s < 1:
             self._step_s = step_s
+        self._tick(stamp_ns)
+        self._ticks.read_back(applied)
         ours = any(
-            abs(sent.steer - applied.steer) + abs(sent.throttle - applied.throttle) < 1e-3 for sent in self._sent
+            abs(sent.steer - applied.steer) + abs(sent.throttle - applied.throttle) < 1e-3 for sent in self._ticks.sent
         )
         self._foreign_ticks = 0 if ours or self._controls.overridden or not self._begun else self._foreign_ticks + 1
+        # Only in need: switching it off starts a Traffic Manager, and the bridge exits if that one's port is taken.
+        if self._foreign_ticks == AUTOPILOT_TICKS:
+            self._autopilot.publish(Bool(data=False))
         if self._foreign_ticks > FOREIGN_TICKS:
             raise LanekeepError("another client of the CARLA server overwrites the car's control; stop that client")
-        self._tick(stamp_ns)
 
     def _on_camera(self, info: Any) -> None:
         self._first["camera"] = info
@@ -163,6 +163,8 @@ class CarlaNode(RefereeNode[CarlaParameters]):
         self._frame_ns = stamp_of(info)
         if self._driving:
             self.publish_frame(self._frame_ns)
+        else:
+            self._answer(BRAKE)
         self._judge()
 
     def _on_odometry(self, odometry: Any) -> None:
@@ -187,7 +189,9 @@ class CarlaNode(RefereeNode[CarlaParameters]):
         self._judged_ns = stamp_ns
         if session is None or not self._begun:  # the graph may be waiting for images that cannot come
             return
-        self._heard_s = time.monotonic()
+        self._presence.frame()
+        if not (self._driving or session.settling):
+            return
         pose = Pose.from_ros(self._odometry.pose.pose).moved(self._chassis.rear_axle_m)
         speed_mps, yaw_rate_rps = self._speed_mps, self._odometry.twist.twist.angular.z
         if self._driving:
@@ -197,7 +201,7 @@ class CarlaNode(RefereeNode[CarlaParameters]):
                 label = Command(self._steering.curvature(self._manual_steer, speed_mps), speed_mps)
                 self._publish_manual(stamp_ns, label if manual else NO_COMMAND)
             self._steering.learn(
-                self._manual_steer if manual else self._sent[-1].steer, speed_mps, yaw_rate_rps, step_s
+                self._manual_steer if manual else self._ticks.sent[-1].steer, speed_mps, yaw_rate_rps, step_s
             )
         trial = session.trial
         session.update(pose, step_s, self._reason)
@@ -223,7 +227,10 @@ class CarlaNode(RefereeNode[CarlaParameters]):
 
     def _on_verdict(self, stamp_ns: int, verdict: Verdict) -> None:
         self._reason = verdict.reason
-        if self._session is None or self._session.settling or abs(stamp_ns - self._ticks.stamp_ns) > NO_CAMERA_NS:
+        age_ns = abs(stamp_ns - self._ticks.stamp_ns)
+        if self._ticks.in_lockstep and age_ns > SAME_TICK_NS:
+            return  # the bridge waits for the answer to a newer frame
+        if self._session is None or self._session.settling or not self._driving or age_ns > NO_CAMERA_NS:
             self._answer(BRAKE)
             return
         q = self._odometry.pose.pose.orientation
@@ -232,15 +239,13 @@ class CarlaNode(RefereeNode[CarlaParameters]):
         self._answer(Control(self._steering.steer(verdict.curvature, self._speed_mps), *pedals))
 
     def _answer(self, control: Control) -> None:
-        self._ticks.answer(control)
+        self._ticks.answer(control, time.monotonic())
         self._send_if_due()
 
     def _send_if_due(self) -> None:
-        if self.recorder_lags(self._ticks.stamp_ns) and self._ticks.can_wait(time.monotonic()):
-            return
-        if control := self._ticks.due(time.monotonic()):
-            self._controls.send(self._ticks.stamp_ns, control)
-            self._sent.append(control)
+        stamp_ns = self._ticks.stamp_ns
+        if control := self._ticks.due(time.monotonic(), self.recorder_lags(stamp_ns)):
+            self._controls.send(stamp_ns, control)
 
 
 NODE = CarlaNode

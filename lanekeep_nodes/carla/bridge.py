@@ -8,6 +8,7 @@ from lanekeep.data.topics import Topic
 from lanekeep.errors import Finding
 
 WORLD = Topic("/carla/world_info", "carla_msgs/msg/CarlaWorldInfo", latched=True)
+STATUS = Topic("/carla/status", "carla_msgs/msg/CarlaStatus")
 WEATHER = Topic("/carla/weather_control", "carla_msgs/msg/CarlaWeatherParameters")
 
 

@@ -12,6 +12,14 @@ from lanekeep.errors import Finding
 from lanekeep_nodes.carla import bridge
 from lanekeep_nodes.looking import looking, wait_for
 
+BRIDGE_IMPORTS = {
+    "pkg_resources": "pip install 'setuptools<81'",
+    "transforms3d": "pip install transforms3d",
+    **{
+        module: f"apt install ros-$ROS_DISTRO-{module.replace('_', '-')}"
+        for module in ("derived_object_msgs", "shape_msgs", "tf2_ros", "visualization_msgs")
+    },
+}
 _ASK_SERVER = """
 import json, sys, carla
 client = carla.Client(sys.argv[1], int(sys.argv[2]))
@@ -64,8 +72,9 @@ def _installation() -> Iterator[Finding]:
             f"version mismatch: the bridge exits unless the carla package is {wanted}, and it is {found}",
             f"pip install carla=={wanted}",
         )
-    if find_spec("pkg_resources") is None:
-        yield Finding("the bridge needs pkg_resources, which this setuptools lacks", "pip install 'setuptools<81'")
+    for module, fix in BRIDGE_IMPORTS.items():
+        if find_spec(module) is None:
+            yield Finding(f"the bridge needs {module}, which is not installed", fix)
     loaded = _python("from cv_bridge.boost.cv_bridge_boost import getCvType")
     if "_ARRAY_API" in loaded.stderr or "compiled using NumPy 1" in loaded.stderr:
         yield Finding(

@@ -1,10 +1,12 @@
 """Brakes the car, from a process of its own, when the adapter hangs or dies."""
 
 import time
+from contextlib import suppress
 from typing import Any
 
 from lanekeep.carla.control import BRAKE
 from lanekeep.data.topics import stamp_of
+from lanekeep.errors import LanekeepError
 from lanekeep_nodes.base import LanekeepNode
 from lanekeep_nodes.carla.bridge import Ego
 from lanekeep_nodes.carla.controls import Controls
@@ -32,10 +34,12 @@ class CarlaWatchdogNode(LanekeepNode[CarlaWatchdogParameters]):
         """
         if not self._commanded:
             return
+        self._closing, self._ticked_s = True, time.monotonic()
+        give_up_s = self._ticked_s + CONFIRM_S
         self._controls.leave_braked(self._now_ns)
-        self._closing, give_up_s = True, time.monotonic() + CONFIRM_S
         while self._braked_ticks < 2 and time.monotonic() < min(give_up_s, self._ticked_s + PAUSED_S):
-            self.executor.spin_once(timeout_sec=0.02)
+            with suppress(LanekeepError):  # the news that the rest of the graph is dead must not end the braking
+                self.executor.spin_once(timeout_sec=0.02)
 
     def _on_control(self, message: Any) -> None:
         if message.header.frame_id != self.get_name():
