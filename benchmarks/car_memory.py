@@ -7,6 +7,7 @@ from pathlib import Path
 import rig
 from car_faults import driving
 from emulated_car import EmulatedCar
+from running import descendants
 
 
 def own_mib(pids):
@@ -33,7 +34,7 @@ with EmulatedCar("hat-v4", "car") as car, driving(car, "--mode", "dagger", "--re
         while time.monotonic() < end_s:
             run.arm()
             time.sleep(0.5)
-        pids = rig.family(run.process.pid)
+        pids = [run.process.pid, *descendants(run.process.pid)]
         each = " + ".join(f"{rig.memory_mib(pid, 'Pss'):.0f}" for pid in pids)
         print(f"{minutes * tenth / 10:4.1f} min: {own_mib(pids):.1f} MiB (PSS by process: {each})", flush=True)
     run.process.terminate()

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import rig
-from running import COMMAND
+from running import COMMAND, descendants
 
 from lanekeep.data.bag_reader import BagReader
 from lanekeep.evaluation.metrics import headline
@@ -25,7 +25,7 @@ def hour():
         used_mib = []
         while drive.poll() is None:
             time.sleep(2)
-            if len(pids := rig.family(drive.pid)) > 3:
+            if len(pids := [drive.pid, *descendants(drive.pid)]) > 3:
                 used_mib.append(sum(rig.memory_mib(pid, "Pss") for pid in pids))
     tenths = ", ".join(f"{used_mib[(len(used_mib) - 1) * tenth // 10]:.0f}" for tenth in range(1, 10))
     print(

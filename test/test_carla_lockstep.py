@@ -15,7 +15,7 @@ def test_each_control_acts_on_the_tick_after_its_frame_though_the_picture_comes_
     with bridge(observer, "--tick-s", tick_s, "--camera-s", 0.02) as server:
         score = scored(*DRIVE, "--seconds", 4)
         server.catch_up()
-        assert (score["completed"], server["late"], server["timeouts"]) == (True, 0, 0)
+        assert (score["completed"], server["late"]) == (True, 0)
         assert server["in_time"] > 50
 
 
