@@ -126,7 +126,7 @@ def curves_in(file):
 
 
 def test_a_resumed_run_has_the_curves_of_a_whole_one_and_gives_no_warning():
-    command = "train", stripes(count=200).path, "--epochs", 8, "-o", "model.onnx", "--tensorboard"
+    command = "train", stripes().path, "--epochs", 8, "-o", "model.onnx", "--tensorboard"
     eager = "import lanekeep.training.trainer as t, lanekeep_cli.__main__ as m; t.CHECKPOINT_S = 0; m.main()"
     python = sys.executable, "-W", "error", "-c", eager
     with started(*command, "killed", command=python) as process:
