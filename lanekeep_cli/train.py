@@ -13,7 +13,7 @@ from lanekeep_cli import options as o
 def train(
     datasets: Annotated[list[Path], Argument(metavar="DATASET...", help="Folders that `convert` made.")],
     output: Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="The ONNX file to write.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace MODEL if it exists.")] = False,
+    overwrite: o.Overwrite = False,
     recipe: o.Recipe = None,
     start_from: o.StartFrom = None,
     epochs: Annotated[int | None, Option(min=1, metavar="N", help="Instead of the recipe's.")] = None,
@@ -26,6 +26,7 @@ def train(
 ) -> None:
     """Fit PilotNet, and export it as ONNX. The same command again resumes a run that was killed."""
     from lanekeep.data.dataset import Dataset
+    from lanekeep.files import refuse_unasked_overwrite
     from lanekeep.training.recipe import choose_recipe, load_recipe
     from lanekeep.training.rigs import common_rig
     from lanekeep_cli.display import leave_report, say, stages
@@ -33,8 +34,8 @@ def train(
     started_s = time.monotonic()
     if not (output or preview):
         raise LanekeepError("give the model's file with -o")
-    if output and os.path.lexists(output) and not output.is_dir() and not overwrite:
-        raise LanekeepError(f"{output} exists already; choose another name, or give --overwrite to replace it")
+    if output:
+        refuse_unasked_overwrite(output, overwrite)
     if recipe:
         load_recipe(recipe)
     opened = [Dataset.open(path) for path in datasets]

@@ -87,7 +87,7 @@ def test_a_run_that_ended_at_any_step_goes_on_to_the_same_model(whole, monkeypat
 
     with pytest.raises(Killed):
         run("run", lambda name: advance if name == step else dagger.silent(name))
-    Path("run/.model.onnx.1.partial.onnx").touch()
+    Path("run/.lanekeep-killed.partial").mkdir()
     again = run("run")
     assert (len(again.collected), len(again.scored)) == (collects, scores)
     assert results("run") == whole

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from lanekeep.errors import LanekeepError
-from lanekeep.files import write_json
+from lanekeep.files import SCRATCH_PREFIX, write_json
 
 SETTINGS = "settings.json"
-UNFINISHED = ".*.partial*"  # what `staged` leaves when it is killed
 
 
 @contextmanager
@@ -28,12 +26,10 @@ def claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
             if differences := list(_differences(read_record(folder / SETTINGS), settings)):
                 named = "; ".join(differences[:3]) + f"; and {len(differences) - 3} more" * (len(differences) > 3)
                 raise LanekeepError(f"{folder} was begun with other settings ({named}); choose another folder")
-        elif any(not path.match(UNFINISHED) for path in folder.iterdir()):
+        elif any(not path.name.startswith(SCRATCH_PREFIX) for path in folder.iterdir()):
             raise LanekeepError(f"{folder} exists already, and has no {SETTINGS} to go on from; choose another name")
         else:
             write_json(folder / SETTINGS, settings)
-        for path in [*folder.glob(UNFINISHED), *folder.glob(f"round-*/{UNFINISHED}")]:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
         try:
             yield
         finally:
