@@ -22,7 +22,10 @@ def adopt(
     scale: Annotated[
         str | None, Option(metavar="RANGE", help="Of the pixels: 0..1, -1..1, 0..255 or imagenet.")
     ] = None,
-    output_index: Annotated[int | None, Option(metavar="N", help="Which output value steers. Default: 0.")] = None,
+    output_index: Annotated[
+        int | None, Option(metavar="N", help="Which of all its output values steers, from 0.")
+    ] = None,
+    bins: Annotated[int | None, Option(metavar="N", help="It scores this many even bins, from lock to lock.")] = None,
     unit: o.Unit = None,
     positive: o.Positive = None,
     straight: o.Straight = None,
@@ -40,7 +43,7 @@ def adopt(
     refuse_unasked_overwrite(output, overwrite)
     chosen = o.given(layout=layout, size=size, crop_top=crop_top, crop_bottom=crop_bottom, colour=colour, scale=scale)
     chosen |= o.given(unit=unit, positive=positive, straight=straight, full_lock=full_lock)
-    options = AdoptOptions.parse(chosen | o.given(output_index=output_index, vehicle=vehicle), "")
+    options = AdoptOptions.parse(chosen | o.given(output_index=output_index, bins=bins, vehicle=vehicle), "")
     with stages() as stage:
         notes, score = adopt_model(foreign, output, options, Dataset.open(dataset) if dataset else None, stage("try"))
     say(*notes)

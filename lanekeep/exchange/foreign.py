@@ -9,12 +9,13 @@ import onnx
 from onnx import TensorProto, compose, helper, numpy_helper
 from pydantic import Field
 
-from lanekeep.driving.geometry import Car
+from lanekeep.driving.geometry import Car, Floats
 from lanekeep.driving.model import HEADS, INPUT, METADATA_KEY, OUTPUTS, ModelInfo
 from lanekeep.driving.pilot import MAX_MODEL_BYTES, open_session
 from lanekeep.driving.units import Unit, UnitOptions
 from lanekeep.errors import LanekeepError, one_line
 from lanekeep.exchange.privacy import remove_homes
+from lanekeep.exchange.steering import MAX_BINS, Steering, candidates, find_groups
 from lanekeep.files import read_limited
 
 Scale = Literal["0..1", "-1..1", "0..255", "imagenet"]
@@ -38,11 +39,21 @@ class AdoptOptions(UnitOptions):
     colour: Colour | None = None
     scale: Scale | None = None
     output_index: int | None = Field(None, ge=0)
+    bins: int | None = Field(None, ge=2, le=MAX_BINS)
     vehicle: str = ""
 
 
+def _in_a_row(outputs: list[Any]) -> Floats:
+    """An output that is no array of numbers, such as a class's name, gives NaN."""
+    arrays = map(np.ravel, outputs)
+    return np.concatenate(
+        [each if each.dtype.kind in "biuf" else np.full(each.size, np.nan) for each in arrays], dtype=float
+    )
+
+
 class Foreign:
-    def __init__(self, path: Path, options: AdoptOptions) -> None:
+    def __init__(self, path: Path, options: AdoptOptions, can_try: bool) -> None:
+        """`can_try` says whether there are labels to tell several possible steering outputs apart."""
         read_limited(path, MAX_MODEL_BYTES, "model")
         try:
             self._model = onnx.load(path, format="protobuf")  # with its weights, where they lie in a file beside it
@@ -60,7 +71,7 @@ class Foreign:
         self._type = self._input.type.tensor_type.elem_type
         self.takes_bytes = self._type == TensorProto.UINT8
         self._read_shape([size if isinstance(size, int) and size > 0 else 0 for size in inputs[0].shape[1:]], options)
-        self._choose_output(options.output_index)
+        self._find_steering(options, can_try)
 
     def _read_shape(self, sizes: list[int], options: AdoptOptions) -> None:
         fitting = [layout for layout, at in (("nhwc", 2), ("nchw", 0)) if sizes[at] in (1, 3)]
@@ -72,19 +83,25 @@ class Foreign:
         if not self.width or not self.height:
             raise LanekeepError(f"{self.path} takes images of any size; give the one that it learnt on, as --size WxH")
 
-    def _choose_output(self, index: int | None) -> None:
-        """The values of all the outputs are counted in a row."""
+    def _find_steering(self, options: AdoptOptions, can_try: bool) -> None:
+        shape, scale = (
+            (self.height, self.width, self.channels),
+            options.scale or ("0..255" if self.takes_bytes else "0..1"),
+        )
+        noise = np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8)
         try:
-            outputs = self._run(np.zeros((self.height, self.width, self.channels), np.uint8), "0..255")
+            probes = [self._run(image, scale) for image in (np.full(shape, 128, np.uint8), *noise)]
+            self.probes = np.array([_in_a_row(outputs) for outputs in probes])
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise LanekeepError(f"{self.path} does not run on one image: {one_line(error)}") from None
-        values = [(number, at) for number, output in enumerate(outputs) for at in range(np.size(output))]
-        self.values = len(values)
-        if (index is None and len(values) > 3) or (index or 0) >= len(values):
-            raise LanekeepError(
-                f"{self.path} gives {len(values)} values; --output-index says which one is the steering"
-            )
-        self._output, self._at = values[index or 0]
+        self._sizes = [int(np.size(output)) for output in probes[0]]
+        self.values = sum(self._sizes)
+        groups = find_groups(self._model, [np.shape(output) for output in probes[0]], self.probes)
+        self.steerings = candidates(groups, options.output_index, options.bins, can_try, str(self.path))
+        if options.unit not in (None, "lock"):
+            self.steerings = [steering for steering in self.steerings if not steering.bins]
+        if not self.steerings:
+            raise LanekeepError(f"{self.path} gives bins or classes, which count from -1 to 1; leave out --unit")
 
     def _run(self, prepared: Any, scale: Scale) -> list[Any]:
         mean, spread = SCALES[scale]
@@ -93,10 +110,12 @@ class Foreign:
             None, {self._input.name: (np.moveaxis(image, 2, 0) if self.layout == "nchw" else image)[None]}
         )
 
-    def answer(self, prepared: Any, scale: Scale) -> float:
-        return float(self._run(prepared, scale)[self._output].flat[self._at])
+    def answer(self, prepared: Any, scale: Scale) -> Floats:
+        """Its values, up to the last that may be steering."""
+        last = max(steering.first + len(steering.bins) for steering in self.steerings)
+        return _in_a_row(self._run(prepared, scale))[: last + 1].copy()
 
-    def wrapped(self, scale: Scale, unit: Unit, car: Car, info: ModelInfo) -> bytes:
+    def wrapped(self, scale: Scale, steering: Steering, unit: Unit, car: Car, info: ModelInfo) -> bytes:
         """With operators that every opset from 8 on has, in the same form."""
         model = compose.add_prefix(self._model, "foreign/", rename_functions=False)
         graph, nodes = model.graph, list[onnx.NodeProto]()
@@ -104,12 +123,19 @@ class Foreign:
             if opset.domain in ("", "ai.onnx") and opset.version < 8:
                 raise LanekeepError(f"{self.path} has opset {opset.version}; export it again with 8 or later")
 
-        def then(value: str, operator: str, *constants: Any, to_name: str = "", **attributes: Any) -> str:
-            names = [f"constant{len(nodes) + i}" for i in range(len(constants))]
-            for name, constant in zip(names, constants, strict=True):
-                array = constant if isinstance(constant, np.ndarray) else np.array(constant, np.float32)
-                nodes.append(helper.make_node("Constant", [], [name], value=numpy_helper.from_array(array)))
-            nodes.append(helper.make_node(operator, [value, *names], [to_name or f"step{len(nodes)}"], **attributes))
+        def named(given: Any) -> str:
+            """Of a value in the graph, or of a new constant."""
+            if isinstance(given, str):
+                return given
+            array = given if isinstance(given, np.ndarray) else np.array(given, np.float32)
+            nodes.append(
+                helper.make_node("Constant", [], [f"constant{len(nodes)}"], value=numpy_helper.from_array(array))
+            )
+            return nodes[-1].output[0]
+
+        def then(value: Any, operator: str, *others: Any, to_name: str = "", **attributes: Any) -> str:
+            names = [named(each) for each in (value, *others)]
+            nodes.append(helper.make_node(operator, names, [to_name or f"step{len(nodes)}"], **attributes))
             return nodes[-1].output[0]
 
         mean, spread = SCALES[scale]
@@ -118,8 +144,15 @@ class Foreign:
         then(value, "Cast", to=self._type, to_name=f"foreign/{self._input.name}")
         nodes += graph.node
 
-        value = then(then(graph.output[self._output].name, "Cast", to=TensorProto.FLOAT), "Reshape", FLAT)
-        value = then(value, "Gather", np.full((1, len(HEADS)), self._at, np.int64))
+        output = int(np.searchsorted(np.cumsum(self._sizes), steering.first, side="right"))
+        at = steering.first - sum(self._sizes[:output])
+        value = then(then(graph.output[output].name, "Cast", to=TensorProto.FLOAT), "Reshape", FLAT)
+        value = then(value, "Gather", at + np.arange(len(steering.bins) or 1, dtype=np.int64))
+        if steering.bins:
+            best = then(value, "ArgMax", axis=0)
+            # A score that is no number must not become a steering that is one.
+            value = then(then(steering.bins, "Gather", best), "Add", then(then(value, "Gather", best), "Mul", 0.0))
+        value = then(value, "Gather", np.zeros((1, len(HEADS)), np.int64))
         then(value, "Mul", 0.0, to_name=OUTPUTS[1])
         if unit.name == "curvature":
             then(value, "Mul", math.copysign(1, unit.full_left), to_name=OUTPUTS[0])

@@ -87,7 +87,7 @@ def _left_of_oncoming_roads(sections: list[Section]) -> Iterator[bool]:
         lane = next((lane for lane in section.lanes.values() if len(lane.ways) == 1), None)
         if lane and section.junction is None:
             middle = len(section.s) // 2
-            pose = Pose(*section.xy[middle], section.heading_rad[middle])
+            pose = Pose(section.xy[middle, 0], section.xy[middle, 1], section.heading_rad[middle])
             pose = pose.moved(0, (lane.inner_t[middle] + lane.outer_t[middle]) / 2, 0 if lane.ways[0] else math.pi)
             column, row = int(pose.x_m // BESIDE_M), int(pose.y_m // BESIDE_M)
             for cell in product(range(column - 1, column + 2), range(row - 1, row + 2)):
