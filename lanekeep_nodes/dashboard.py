@@ -1,5 +1,6 @@
 """The dashboard as a node. It hears the busy topics only while a page is looking."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,17 +15,18 @@ from std_srvs.srv import SetBool, Trigger
 from lanekeep.dashboard.access import Address
 from lanekeep.dashboard.scene import Scene
 from lanekeep.dashboard.server import Dashboard
-from lanekeep.dashboard.wheel import DISCARD_S, Action, Input
+from lanekeep.dashboard.wheel import Action, Input
 from lanekeep.data import topics
 from lanekeep.driving.geometry import Pose
 from lanekeep.driving.images import to_rgb
-from lanekeep.driving.records import Discard, Mode, Recording
+from lanekeep.driving.records import Mode, Recording
 from lanekeep_nodes import frames
 from lanekeep_nodes.base import LanekeepNode, image_topic, message_type
 from lanekeep_nodes.messages import rig_from, route_from
 from lanekeep_nodes.parameters import DashboardParameters
 
 TICK_S = 0.025
+ARMING_S = 1.0  # after this long, a request to arm that has no answer is taken for lost
 Tell = Callable[[str], None]
 
 
@@ -40,16 +42,15 @@ class DashboardNode(LanekeepNode[DashboardParameters]):
         self._image_type = message_type(image_topic(settings.image))
 
         services = {"stop": "guard/emergency_stop", "arm": "guard/arm", "lost": "guard/controller_lost"}
-        services |= {mode: f"arbiter/{mode}" for mode in get_args(Mode)}
+        services |= {"discard": "recorder/discard"} | {mode: f"arbiter/{mode}" for mode in get_args(Mode)}
         self._triggers = {action: self.create_client(Trigger, name) for action, name in services.items()}
         self._recorder = self.create_client(SetBool, "recorder/record")
         self._joy, self._hint = self.publisher(topics.WHEEL, 1), self.publisher(topics.HINT)
-        self._discard = self.record_publisher(topics.DISCARD)
         self.subscribe(topics.RIG, lambda message: scene.use_rig(rig_from(message)))
         for word, topic in (("mode", topics.MODE), ("reason", topics.REASON), ("hint", topics.HINT)):
             self.subscribe(topic, partial(self._on_word, word))
         self.subscribe_record(topics.RECORDING, Recording, self._on_recording, 1)
-        self._recorded_ns = 0
+        self._arming_until_s = 0.0
         self.every(TICK_S, self._tick)
 
         self._server = Dashboard(Address.parse(settings.listen), self, settings.real_car)
@@ -84,19 +85,27 @@ class DashboardNode(LanekeepNode[DashboardParameters]):
             self._scene.frame = None
 
     def _do(self, action: str, tell: Tell) -> None:
+        # The guard may serve a request to arm after a later stop. The page's next repeat of that stop is the sure one.
+        is_told = action in ("end recording", "discard") or (
+            action == "stop" and time.monotonic() > self._arming_until_s
+        )
+        if action == "arm":
+            self._arming_until_s = time.monotonic() + ARMING_S
+
         def answered(future: Any) -> None:
-            if not (answer := future.result()).success or action == "end recording":
+            if action == "arm":
+                self._arming_until_s = 0.0
+            if not (answer := future.result()).success or is_told:
                 tell(answer.message)
 
         if action.startswith("hint "):
             self._hint.publish(String(data=action.removeprefix("hint ")))
-        elif action == "discard" and self._scene.recording.active:
-            self._discard(max(self._scene.moment.stamp_ns, self._recorded_ns), Discard(DISCARD_S))
-            tell(f"The last {DISCARD_S:g} seconds are marked, and `convert` will leave them out.")
         elif action in ("record", "end recording"):
             self._recorder.call_async(SetBool.Request(data=action == "record")).add_done_callback(answered)
-        elif action in self._triggers:
+        elif self._triggers[action].service_is_ready():
             self._triggers[action].call_async(Trigger.Request()).add_done_callback(answered)
+        elif action != "stop":  # which the page repeats until it is told
+            tell(f"Nothing has been done, since {self._triggers[action].srv_name} does not answer.")
 
     def _listen(self) -> None:
         subscriptions = [
@@ -117,8 +126,8 @@ class DashboardNode(LanekeepNode[DashboardParameters]):
     def _on_word(self, word: str, message: Any) -> None:
         self._scene.words[word] = message.data
 
-    def _on_recording(self, stamp_ns: int, status: Recording) -> None:
-        self._scene.recording, self._recorded_ns = status, stamp_ns
+    def _on_recording(self, _stamp_ns: int, status: Recording) -> None:
+        self._scene.recording = status
 
     def _on_record(self, field: str, stamp_ns: int, record: Any) -> None:
         self._scene.moment = self._scene.moment._replace(stamp_ns=stamp_ns, **{field: record})

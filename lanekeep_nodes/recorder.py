@@ -13,7 +13,8 @@ from std_msgs.msg import String
 from std_srvs.srv import SetBool
 
 from lanekeep.data import topics
-from lanekeep.data.labelling import TURN_LOCK
+from lanekeep.data.discards import Driving
+from lanekeep.data.labelling import STANDSTILL_SHARE, TURN_LOCK
 from lanekeep.data.recording import BackgroundBag, has_room
 from lanekeep.data.topics import Topic
 from lanekeep.driving.geometry import Car
@@ -30,6 +31,11 @@ LOG_S = 5.0
 QUIET_S = 0.15  # at the end, the last messages have come when nothing has for this long
 
 
+def _value(cdr: bytes, name: str) -> float:
+    record = deserialize_message(cdr, JointState)
+    return float(dict(zip(record.name, record.position, strict=False)).get(name, 0.0))
+
+
 class RecorderNode(frames.FrameReaderNode[RecorderParameters]):
     def __init__(self) -> None:
         super().__init__("recorder", RecorderParameters)
@@ -40,11 +46,13 @@ class RecorderNode(frames.FrameReaderNode[RecorderParameters]):
         self._latched: dict[Topic, bytes] = {}
         self._newest_ns = self._heard = 0
         self._car, self._turns = Car(), [0, 0]  # left and right
-        self._publish = self.record_publisher(topics.RECORDING)
+        self._driving = Driving()
+        self._publish, self._publish_mark = map(self.record_publisher, (topics.RECORDING, topics.DISCARD))
         for topic in topics.RECORDED:
             if topic.latched:
                 self.subscribe(topic, partial(self._on_latched, topic), raw=True)
         self.create_service(SetBool, "~/record", self._on_request)
+        self.trigger("discard", self._discard)
         self.every(STATUS_S, self._report)
         self.every(LOG_S, lambda: self._bag and self.get_logger().info(self._bag.summary()))
         if self.settings.bag:
@@ -77,6 +85,13 @@ class RecorderNode(frames.FrameReaderNode[RecorderParameters]):
             response.message = one_line(error)
         return response
 
+    def _discard(self) -> str:
+        if self._bag is None:
+            raise LanekeepError("Nothing is being recorded, so nothing is discarded.")
+        mark, seconds = self._driving.discard()
+        self._publish_mark(self._driving.newest_ns, mark)  # which is recorded as any other topic is
+        return f"{seconds:.1f} more seconds of driving are marked, and `convert` will leave them out."
+
     def _free_path(self) -> Path:
         first = self.settings.bag or str(Path(self.settings.folder) / time.strftime("%Y-%m-%d_%H-%M-%S"))
         path, number = Path(first), 1
@@ -88,7 +103,7 @@ class RecorderNode(frames.FrameReaderNode[RecorderParameters]):
     def _start(self, path: Path) -> None:
         if not has_room(path, self.settings):
             raise LanekeepError(f"the disk has under {self.settings.keep_free_mib:g} MiB free for {path}")
-        self._path, self._turns = path, [0, 0]
+        self._path, self._turns, self._driving = path, [0, 0], Driving()
         self._enders = [frames.listen(self, self.settings.image, partial(self._on_message, self._image))]
         for topic in (topic for topic in topics.RECORDED if not topic.latched):
             subscription = self.subscribe(topic, partial(self._on_message, topic), frames.DEPTH, raw=True)
@@ -127,10 +142,11 @@ class RecorderNode(frames.FrameReaderNode[RecorderParameters]):
             self._bag.add(topic, stamp_ns, cdr)
             self._newest_ns = stamp_ns
             if topic == topics.EXPERT:
-                self._count_turn(deserialize_message(cdr, JointState))
+                self._count_turn(_value(cdr, "curvature"))
+            elif topic == topics.APPLIED:
+                self._driving.hear(stamp_ns, _value(cdr, "speed_mps") >= STANDSTILL_SHARE * self._car.cruise_mps)
 
-    def _count_turn(self, label: Any) -> None:
-        curvature = dict(zip(label.name, label.position, strict=False)).get("curvature", 0.0)
+    def _count_turn(self, curvature: float) -> None:
         if abs(self._car.lock_fraction(curvature)) > TURN_LOCK:
             self._turns[curvature < 0] += 1
 

@@ -2,7 +2,10 @@
 
 import re
 import shutil
-from contextlib import contextmanager
+import socket
+import threading
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
 
 import pytest
 from running import started
@@ -41,3 +44,54 @@ def serving(*arguments, listen="local:0"):
                 yield drive, found[1]
                 return
         raise AssertionError("no address was printed")
+
+
+class Relay:
+    """A link to the dashboard that can stall, as Wi-Fi does: nothing closes, and nothing passes."""
+
+    def __init__(self, link):
+        self._port, self._listener = urlsplit(link).port, socket.create_server(("127.0.0.1", 0))
+        self.link = f"http://127.0.0.1:{self._listener.getsockname()[1]}/"
+        self.to_car, self.to_page = threading.Event(), threading.Event()  # set while that direction carries
+        self._sockets, self._dead = [self._listener], set()
+        self.carry()
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.carry()
+        for each in self._sockets:
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+            each.close()
+
+    def stall(self):
+        self.to_car.clear()
+        self.to_page.clear()
+
+    def carry(self):
+        self.to_car.set()
+        self.to_page.set()
+
+    def carry_only_new_connections(self):
+        """As after a change of access point, which loses all that was on its way."""
+        self._dead.update(self._sockets)
+        self.carry()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                page, car = self._listener.accept()[0], socket.create_connection(("127.0.0.1", self._port))
+                self._sockets += page, car
+                for ends in ((page, car, self.to_car), (car, page, self.to_page)):
+                    threading.Thread(target=self._pass_on, args=ends, daemon=True).start()
+
+    def _pass_on(self, source, target, carries):
+        with suppress(OSError):
+            while (data := source.recv(65536)) and carries.wait():
+                if source not in self._dead:
+                    target.sendall(data)
+            if carries.wait() and source not in self._dead:
+                target.shutdown(socket.SHUT_WR)

@@ -78,6 +78,10 @@ def test_a_person_watches_takes_over_records_and_stops_the_car(observer):
         observer.for_seconds(0.5)
         ActionChains(browser).key_up(Keys.UP).perform()
 
+        driven_before = sum(verdict.speed_mps > 0 for _, verdict in applied)  # what follows is discarded
+        observer.until(
+            lambda: sum(verdict.speed_mps > 0 for _, verdict in applied) > driven_before + 110, page.keep_control
+        )
         observer.until(moving, page.keep_control)
         ActionChains(browser).send_keys(Keys.SPACE).perform()
         observer.until(lambda: applied[-1][1][1:] == (0, Reason.EMERGENCY_STOP))
@@ -101,7 +105,7 @@ def test_a_person_watches_takes_over_records_and_stops_the_car(observer):
     assert len(data) >= 10
     assert data.curvature.max() > 0
     assert (data.labels["turn"] == 1).any()
-    assert 80 <= data.info.sources[0].cut["discarded while driving"] <= 100
+    assert data.info.sources[0].cut["discarded while driving"] > 200  # the standstill, and the driving before it
 
 
 def test_a_thumb_steers_and_a_page_that_falls_asleep_stops_the_car(observer):

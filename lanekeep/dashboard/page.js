@@ -1,18 +1,53 @@
 "use strict";
 // Whatever comes from the server is shown with textContent, so that a name stays text.
 const TRACE_S = 20, MAX_TRAIL = 6000, KEY_LOCK_PER_S = 1.2;
+const WATCH_MS = 50, STALE_MS = 1000, REPEAT_MS = 250, CONFIRM_MS = 500;
 const $ = id => document.getElementById(id);
 const colour = name => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 const clamp = value => Math.max(-1, Math.min(1, value));
-const text = (id, words) => { $(id).textContent = words; };
+const text = (id, words) => { if ($(id).textContent !== words) $(id).textContent = words; };  // or a screen reader repeats it
 const press = (element, down) => element.setAttribute("aria-pressed", down);
 let facts = {}, view = null, wheel = "free", history = [], trail = [], saliencyShows = true;
 
-function connect(path, onMessage, first, onClose) {
-  const socket = new WebSocket(`ws://${location.host}/${path}${location.search}`);
-  socket.onopen = () => socket.send(first());
-  socket.onmessage = event => onMessage(JSON.parse(event.data), socket);
-  socket.onclose = () => { onClose(); setTimeout(() => connect(path, onMessage, first, onClose), 1000); };
+// A socket that gets one answer for each message. A stalled link never closes by itself, so a silent one is replaced.
+class Link {
+  constructor(path, patienceMs, first, onAnswer, onLoss = () => {}) {
+    Object.assign(this, {path, patienceMs, first, onAnswer, onLoss, answeredAt: performance.now()});
+    this.open();
+  }
+
+  open() {
+    const socket = this.socket = new WebSocket(`ws://${location.host}/${this.path}${location.search}`);
+    this.unanswered = 0;
+    this.waitingSince = performance.now();
+    socket.onopen = () => this.send(this.first());
+    socket.onclose = () => this.drop(1000);
+    socket.onmessage = event => {
+      this.answeredAt = performance.now();
+      this.waitingSince = --this.unanswered ? this.answeredAt : null;
+      this.onAnswer(JSON.parse(event.data));
+    };
+  }
+
+  send(message) {
+    if (this.socket.readyState !== WebSocket.OPEN) return;
+    this.socket.send(message);
+    this.unanswered++;
+    this.waitingSince ??= performance.now();
+  }
+
+  drop(pauseMs) {
+    Object.assign(this.socket, {onopen: null, onclose: null, onmessage: null}).close();
+    this.waitingSince = null;
+    this.onLoss();
+    setTimeout(() => this.open(), pauseMs);
+  }
+
+  watch() {
+    if (this.waitingSince !== null && performance.now() - this.waitingSince > this.patienceMs) this.drop(0);
+  }
+
+  get silent() { return performance.now() - this.answeredAt > STALE_MS; }
 }
 
 function tell(words) {
@@ -25,8 +60,37 @@ function tell(words) {
 // Driving. Left and forward are positive.
 const KEYS = {ArrowLeft: "left", KeyA: "left", ArrowRight: "right", KeyD: "right", ArrowUp: "up", KeyW: "up", ArrowDown: "down", KeyS: "down"};
 const held = new Set();
-let actions = [], touch = null, keySteer = 0, sampledAt = 0, padButtons = [];
-const act = action => { if (action === "stop") actions = [action]; else actions.push(action); };
+let actions = [], touch = null, keySteer = 0, sampledAt = 0, padButtons = [], arming = null;
+// Presses of Stop are numbered. Every message repeats the last one, on any new socket too, until the car confirms it.
+const stops = {pressed: 0, confirmed: 0, since: 0, sentAt: 0};
+const stopping = () => stops.confirmed < stops.pressed;
+const gamepad = () => [...navigator.getGamepads?.() ?? []].find(Boolean);
+
+function act(action) {
+  // Nothing waits for the link to come back, when nobody may want it any more.
+  if (stopping() || control.silent) tell("Not sent: the car has not answered yet.");
+  else actions.push(action);
+}
+
+function forgetActions() {
+  actions = [];
+  clearTimeout(arming);
+}
+
+function stop() {
+  forgetActions();
+  if (stopping()) return;
+  stops.pressed++;
+  stops.since = performance.now();
+  control.send(sample());  // at once, since the link may still carry in this direction
+}
+
+function readButtons() {
+  const down = gamepad()?.buttons.map(button => button.pressed) ?? [], before = padButtons;
+  const fresh = number => down[number] && before[number] === false;
+  padButtons = down;
+  if (fresh(1)) stop(); else if (fresh(9)) arm();
+}
 
 function sample() {
   const step = KEY_LOCK_PER_S * Math.min(performance.now() - sampledAt, 100) / 1000;
@@ -35,17 +99,14 @@ function sample() {
   const goal = held.has("left") - held.has("right"), rate = goal * keySteer >= 0 && goal ? step : 3 * step;
   keySteer += Math.max(-rate, Math.min(rate, goal - keySteer));
   let input = {steer: keySteer, speed: -held.has("down"), hold: held.size > 0};
-  const pad = [...navigator.getGamepads?.() ?? []].find(Boolean);
-  if (pad) {
-    const down = pad.buttons.map(button => button.pressed), fresh = number => down[number] && padButtons[number] === false;
-    if (fresh(1)) act("stop"); else if (fresh(9)) arm();
-    padButtons = down;
-    if (!input.hold && !keySteer) input = {steer: -clamp(pad.axes[0] ?? 0), speed: -clamp(pad.axes[1] ?? 0), hold: down[4] ?? false};
-  }
+  const pad = gamepad();
+  if (pad && !input.hold && !keySteer) input = {steer: -clamp(pad.axes[0] ?? 0), speed: -clamp(pad.axes[1] ?? 0), hold: pad.buttons[4]?.pressed ?? false};
   input = touch ?? input;
   $("knob").style.left = `${50 - 45 * input.steer}%`;
   $("knob").style.top = `${50 - 35 * input.speed}%`;
-  return JSON.stringify({...input, action: actions.shift() ?? null});
+  if (!stopping()) return JSON.stringify({...input, action: actions.shift() ?? null});
+  stops.sentAt = performance.now();
+  return JSON.stringify({...input, action: "stop", press: stops.pressed});
 }
 
 function takeControl() {
@@ -56,7 +117,8 @@ function takeControl() {
 function arm() {
   if (!facts.real_car || wheel !== "free") return act("arm");
   act("take");
-  setTimeout(() => act("arm"), 500);  // by then the guard has heard this page's heartbeat
+  clearTimeout(arming);
+  if (actions.length) arming = setTimeout(() => act("arm"), 500);  // by then the guard has heard this page's heartbeat
 }
 
 function showWheel(now) {
@@ -69,7 +131,7 @@ function showWheel(now) {
 }
 
 addEventListener("keydown", event => {
-  if (event.code === "Space" || event.code === "Escape") act("stop");
+  if (event.code === "Space" || event.code === "Escape") stop();
   else if (!(event.code in KEYS && wheel === "yours" && facts.can_steer)) return;
   else held.add(KEYS[event.code]);
   event.preventDefault();
@@ -85,18 +147,33 @@ $("pad").onpointermove = event => {
 };
 $("pad").onlostpointercapture = () => { touch = null; };
 for (const button of document.querySelectorAll("[data-action]")) button.onclick = () => act(button.dataset.action);
+// A browser makes no click of a tap that slides, or of one beside another finger. So Stop acts as it is touched.
+$("stop").onpointerdown = $("stop").onclick = stop;
+for (const button of document.querySelectorAll("button:not(#stop)")) button.addEventListener("touchend", event => {
+  const {clientX, clientY} = event.changedTouches[0];
+  if (!event.touches.length || document.elementFromPoint(clientX, clientY) !== button) return;
+  event.preventDefault();
+  button.click();
+});
 $("take").onclick = () => wheel === "yours" ? act("release") : takeControl();
 $("arm").onclick = arm;
 $("record").onclick = () => act(view?.recording.active ? "end recording" : "record");
 
-connect("control", (answer, socket) => {
+const control = new Link("control", 3000, sample, answer => {
   showWheel(answer.wheel);
-  if (answer.note) tell(answer.note);
+  if (stopping() && answer.confirmed === stops.pressed) {
+    stops.confirmed = stops.pressed;
+    tell("The car has confirmed the stop.");
+  } else if (answer.note) tell(answer.note);
   // Nobody watches a hidden page, so it must not keep the car going.
-  if (document.hidden && wheel === "yours") socket.close(); else socket.send(sample());
-}, sample, () => { actions = []; showWheel("free"); });
+  if (document.hidden && wheel === "yours") control.drop(0);
+  else if (!control.unanswered) control.send(sample());
+}, () => { forgetActions(); showWheel("free"); });
 
 // Showing.
+let liveAt = performance.now();
+const isStale = () => control.silent || performance.now() - liveAt > STALE_MS;
+
 function pen(id) {
   const canvas = $(id), width = canvas.clientWidth, height = canvas.clientHeight, context = canvas.getContext("2d");
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
@@ -147,7 +224,17 @@ function showRecording({active, written, left, right}) {
   }
 }
 
+function showDriver() {
+  if (!view) return;
+  const stopped = view.reason !== "none";
+  $("banner").className = stopped ? "stopped" : view.phase;
+  text("driver", isStale() ? "not live: this picture is old" : stopped ? `stopped: ${view.reason || "starting"}` : view.driver);
+  $("arm").disabled = !stopped || stopping() || control.silent;
+}
+
 function show(next) {
+  // A server that answers with the same old moment of a moving car is no more live than a silent one.
+  if (next.time_s !== view?.time_s || next.reason !== "none") liveAt = performance.now();
   view = next;
   if (view.facts) {
     facts = view.facts;
@@ -159,13 +246,10 @@ function show(next) {
   }
   for (const id of ["camera", "input", "saliency"]) if (view[id] && $(id).src !== view[id]) $(id).src = view[id];
   text("saliency-words", view.input && !$("saliency").src && saliencyShows ? "This model has no saliency" : "What it looks at");
-  const stopped = view.reason !== "none";
-  $("banner").className = stopped ? "stopped" : view.phase;
-  text("driver", stopped ? `stopped: ${view.reason || "starting"}` : view.driver);
+  showDriver();
   text("timer", view.stabilizing_s ? `stabilizing ${view.stabilizing_s.toFixed(1)} s` : "");
   const turn = view.hint === "auto" ? view.turn : view.hint;
   text("speed", `${{left: "↰ ", right: "↱ "}[turn] ?? ""}${view.speed_mps?.toFixed(facts.track_m < 0.5 ? 2 : 1) ?? "-"} m/s`);
-  $("arm").disabled = !stopped;
   for (const button of $("modes").children) {
     press(button, button.dataset.action === view.mode);
     button.disabled = !facts.modes.includes(button.dataset.action);
@@ -192,7 +276,29 @@ function show(next) {
 new IntersectionObserver(([seen]) => { saliencyShows = seen.isIntersecting; }).observe($("sight"));
 const wanted = () => saliencyShows ? "saliency" : "view";
 // A hidden page gets no animation frames, so it stops asking.
-connect("view", (next, socket) => requestAnimationFrame(() => { socket.send(wanted()); show(next); }), wanted, () => {
-  $("banner").className = "stopped";
-  text("driver", "not connected: the drive may be over");
-});
+const viewer = new Link("view", 10000, wanted, next => requestAnimationFrame(() => {
+  if (!viewer.unanswered) viewer.send(wanted());
+  show(next);
+}));
+
+function alarm() {
+  if (stopping() && performance.now() - stops.since > CONFIRM_MS) {
+    return "Stop is NOT confirmed, and the car may still be moving. This page keeps trying. Stop the car by other means.";
+  }
+  return control.silent ? "No answer from the car: the link has stalled, or the drive is over. Stop may not reach it." : "";
+}
+
+// On a timer, since a stalled link brings no event.
+setInterval(() => {
+  readButtons();
+  control.watch();
+  viewer.watch();
+  if (control.silent) forgetActions();
+  if (stopping() && performance.now() - stops.sentAt > REPEAT_MS) control.send(sample());
+  const words = alarm();
+  text("alarm", words);
+  $("alarm").hidden = !words;
+  $("alarm").classList.toggle("unstopped", stopping());
+  document.body.classList.toggle("stale", isStale());
+  showDriver();
+}, WATCH_MS);

@@ -11,6 +11,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
 from importlib.resources import files
 from typing import Any, Protocol
@@ -38,7 +39,8 @@ class Vehicle(Protocol):
 
     def steer(self, wanted: Input) -> None: ...
 
-    def act(self, action: Action, tell: Callable[[str], None]) -> None: ...
+    def act(self, action: Action, tell: Callable[[str], None]) -> None:
+        """`tell` gets what the page should show. For a stop, it is called only once the guard has stopped the car."""
 
     def abandoned(self, on_purpose: bool) -> None: ...
 
@@ -63,7 +65,7 @@ class Dashboard:
         self._access, self._wheel, self._lock = Access(address.host), Wheel(), threading.Lock()
         self._html, self._policy = _page()
         self._connections: set[ServerConnection] = set()
-        self._viewed_s = -WATCHING_S
+        self._viewed_s, self._stopped_s = -WATCHING_S, 0.0
         self._server = self._listen(address)
         self.links = self._access.links(self._server.socket.getsockname()[1])
         self.has_token = bool(self._access.token)
@@ -140,21 +142,31 @@ class Dashboard:
             time.sleep(VIEW_GAP_S)
 
     def _control(self, page: ServerConnection) -> None:
-        asked_s, notes = time.monotonic(), list[str]()
+        asked_s, notes, confirmed = time.monotonic(), list[str](), 0
+
+        def confirm(press: int, _answer: str) -> None:
+            nonlocal confirmed
+            confirmed = max(confirmed, press)
+
         for message in page:
             wanted = Input.parse(message.encode() if isinstance(message, str) else message, "the message")
             with self._lock:
-                if wanted.action:
+                if wanted.action == "stop":
+                    self._stopped_s = time.monotonic()
+                    self._vehicle.act("stop", partial(confirm, wanted.press))
+                elif wanted.action == "arm" and asked_s < self._stopped_s:  # it may have been held up on its way
+                    notes.append("Not armed, since Stop was pressed meanwhile.")
+                elif wanted.action:
                     self._act(page, wanted.action, notes.append)
                 if self._wheel.hear(page, asked_s, time.monotonic()):
                     self._vehicle.steer(wanted)
             time.sleep(CONTROL_GAP_S)
             holder, asked_s = self._wheel.holder, time.monotonic()
             wheel = "free" if holder is None else "yours" if holder is page else "taken"
-            page.send(json.dumps({"wheel": wheel, "note": notes.pop(0) if notes else ""}))
+            page.send(json.dumps({"wheel": wheel, "note": notes.pop(0) if notes else "", "confirmed": confirmed}))
 
     def _act(self, page: ServerConnection, action: Action, tell: Callable[[str], None]) -> None:
-        if action != "stop" and self._wheel.holder not in (None, page):
+        if self._wheel.holder not in (None, page):
             tell("Another page is in control. You can only stop the car.")
         elif action == "take":
             self._wheel.take(page, time.monotonic())

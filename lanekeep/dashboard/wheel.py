@@ -7,7 +7,6 @@ from pydantic import Field
 from lanekeep.settings import Settings
 
 TIMEOUT_S = 0.3
-DISCARD_S = 5.0
 
 Action = Literal[
     "take", "release", "stop", "arm",
@@ -24,6 +23,7 @@ class Input(Settings):
     speed: float = Field(0.0, ge=-1, le=1, strict=True)
     hold: bool = Field(False, strict=True)  # keeps control with both at rest
     action: Action | None = None
+    press: int = Field(0, ge=0, strict=True)  # counts the page's stops, so that it knows which one is confirmed
 
 
 class Wheel:

@@ -12,6 +12,7 @@ import numpy as np
 from lanekeep.data import topics
 from lanekeep.data.bag_reader import BagReader, Raw, decode
 from lanekeep.data.dataset import stored_camera
+from lanekeep.data.discards import Marks
 from lanekeep.data.labelling import UNREADABLE, cut_cause, is_recovery, labels_of
 from lanekeep.data.sources.source import ImportOptions, Reader, Sample
 from lanekeep.data.timing import count_dropped
@@ -19,7 +20,7 @@ from lanekeep.driving.geometry import Camera, Pixels, Pose
 from lanekeep.driving.images import to_rgb
 from lanekeep.driving.preprocess import fit
 from lanekeep.driving.profile import Rig
-from lanekeep.driving.records import CODES, Discard, Moment, from_named
+from lanekeep.driving.records import CODES, Moment, from_named
 from lanekeep.errors import LanekeepError
 from lanekeep.settings import check_format
 
@@ -41,10 +42,9 @@ class Recording(Reader):
         super().__init__(bag.path)
         self._bag, self._options = bag, options
         self._camera: Camera | None = None
-        self._frames: dict[int, Pixels] = {}
+        self._frames: dict[int, tuple[int, Pixels]] = {}  # by stamp, each with the number of its message
         self._records: dict[int, dict[str, Any]] = defaultdict(dict)
         self._times_s = array("d")
-        self._discards: list[range] = []  # of stamps
         self._hints: deque[tuple[int, float]] = deque([(-1, math.nan)])  # each holds after that frame
         self._scripted = False
         facts = {"vehicle", "camera", "fps", "unit", "positive", "straight", "full_lock"}
@@ -52,18 +52,18 @@ class Recording(Reader):
             self.notes.append(f"--{unused[0].replace('_', '-')} is not used, since the bag says it itself")
 
     def __iter__(self) -> Iterator[Sample]:
-        messages = iter(self._bag)
-        prefix, image_topic = self._session(next(messages))
-        for raw in messages:
+        prefix, image_topic = self._session(next(iter(self._bag)))
+        self._marks = Marks(self._bag, prefix, image_topic)
+        for number, raw in enumerate(self._bag):
             name, self.share_read = raw.topic.removeprefix(prefix), self._bag.share_read
             if name == topics.RIG.name:
                 self.rig = Rig.parse(decode(raw).data.encode(), f"bag {self.path}")
                 self._camera = stored_camera(self.rig.camera)
             elif image_topic in (name, raw.topic):
-                yield from self._image(raw)
+                yield from self._image(number, raw)
             elif name == topics.HINT.name:
                 self._hints.append((next(reversed(self._frames), -1), CODES.get(decode(raw).data, math.nan)))
-            elif name in (*_RECORDS, topics.ODOMETRY.name, topics.DISCARD.name):
+            elif name in (*_RECORDS, topics.ODOMETRY.name):
                 self._record(name, raw)
         yield from self._release(0)
         self.notes += self._bag.notes
@@ -78,7 +78,7 @@ class Recording(Reader):
         except (ValueError, KeyError, AttributeError):
             raise LanekeepError(f"bag {self.path} has a damaged {first.topic}") from None
 
-    def _image(self, raw: Raw) -> Iterator[Sample]:
+    def _image(self, number: int, raw: Raw) -> Iterator[Sample]:
         try:
             message = decode(raw)
             if self._camera is None:
@@ -94,20 +94,13 @@ class Recording(Reader):
         # After a restart of the clock, old frames must not meet new records with the same stamp.
         yield from self._release(0 if stamp_ns < newest_ns else MAX_WAITING)
         if stamp_ns < newest_ns:
-            self._discards, self._hints = [], deque([(-1, self._hints[-1][1])])
-        self._frames[stamp_ns] = rgb
+            self._hints = deque([(-1, self._hints[-1][1])])
+        self._frames[stamp_ns] = number, rgb
         self._times_s.append(stamp_ns / 1e9)
 
     def _record(self, name: str, raw: Raw) -> None:
         try:
             message = decode(raw)
-            if name == topics.DISCARD.name:
-                seconds, end_ns = (
-                    from_named(Discard, message.name, message.position.tolist()).seconds,
-                    topics.stamp_of(message),
-                )
-                self._discards += [range(end_ns - round(seconds * 1e9) + 1, end_ns + 1)] if 0 < seconds < 1e6 else []
-                return
             if name in _RECORDS:
                 field, kind = _RECORDS[name]
                 values = {field: from_named(kind, message.name, message.position.tolist())}
@@ -123,9 +116,10 @@ class Recording(Reader):
     def _release(self, keep: int) -> Iterator[Sample]:
         while len(self._frames) > keep:
             stamp_ns = next(iter(self._frames))
+            number, rgb = self._frames.pop(stamp_ns)
             moment, car = Moment(stamp_ns, **self._records.pop(stamp_ns, {})), self.rig.car
             labels, cut = labels_of(moment), cut_cause(moment, car, self._options.stabilization)
-            cut = DISCARDED if any(stamp_ns in stamps for stamps in self._discards) else cut
+            cut = DISCARDED if self._marks.cover(number, stamp_ns) else cut
             while len(self._hints) > 1 and self._hints[1][0] < stamp_ns:
                 self._hints.popleft()
             # A scripted expert follows the route, whatever the model was told.
@@ -133,4 +127,4 @@ class Recording(Reader):
                 labels["turn"] = self._hints[0][1]
             if self._options.side and math.isnan(labels["side"]):
                 labels["side"] = CODES[self._options.side]
-            yield Sample(labels, self._frames.pop(stamp_ns).view, cut, is_recovery(moment, car), (), moment)
+            yield Sample(labels, rgb.view, cut, is_recovery(moment, car), (), moment)
