@@ -43,7 +43,9 @@ class CarFittedNode[P: Settings](LanekeepNode[P]):
         given: Car = dict(self._given)["car"]
         sized = given if "wheelbase_m" in given.model_fields_set else announced
         profile = this_car() if sized is None or sized.is_small else load_profile("sim")
-        return self._given.over(type(self._given)(**dict(getattr(profile, self.SECTION)), car=announced or profile.car))
+        return self._given.over(
+            self._given.parse(dict(getattr(profile, self.SECTION), car=announced or profile.car), "")
+        )
 
     def _on_rig(self, message: Any) -> None:
         if (settings := self._fitted(rig_from(message).car)) != self.settings:
