@@ -87,7 +87,9 @@ def test_two_presses_after_a_stop_discard_the_last_ten_seconds_of_driving(observ
         drive.send_signal(signal.SIGINT)
         assert drive.wait(60) == 0
 
-    commands = decoded(Path("bag"))[topics.APPLIED.name]
-    driven_s = [topics.stamp_of(command) / 1e9 for command in commands if command.position[1] > 0]
+    bag = decoded(Path("bag"))
+    driven = [topics.stamp_of(command) for command in bag[topics.APPLIED.name] if command.position[1] > 0]
+    places = {topics.stamp_of(odometry): odometry.pose.pose.position for odometry in bag[topics.ODOMETRY.name]}
     lanekeep("convert", "bag", "-o", "data")
-    assert Dataset.open("data").labels["time_s"].max() == pytest.approx(driven_s[-201])
+    last, expected = Dataset.open("data").labels[-1], places[driven[-201]]
+    assert (last["x_m"], last["y_m"]) == pytest.approx((expected.x, expected.y), abs=0.01)  # a frame is 0.15 m
