@@ -31,8 +31,15 @@ def convert(
     full_lock: o.FullLock = None,
     image_topic: Annotated[str | None, Option(metavar="TOPIC", help="Bags: where there are several.")] = None,
     steer_topic: Annotated[str | None, Option(metavar="TOPIC", help="Bags: where there are several.")] = None,
+    speed_topic: Annotated[
+        str | None, Option(metavar="TOPIC", help="Bags: the measured speed, which shows standstill; or none.")
+    ] = None,
+    hold: Annotated[
+        float | None, Option(metavar="SECONDS", help="Bags: how long the car obeys a command; inf is until the next.")
+    ] = None,
     image_column: Annotated[str | None, Option(metavar="NAME", help="CSV: its name, or its number from 1.")] = None,
     steer_column: Annotated[str | None, Option(metavar="NAME", help="CSV: likewise. Joy: the axis.")] = None,
+    speed_column: Annotated[str | None, Option(metavar="NAME", help="CSV: likewise.")] = None,
     speed_unit: Annotated[str | None, Option(metavar="UNIT", help="CSV: m/s, km/h or mph.")] = None,
     images: Annotated[Path | None, Option(metavar="FOLDER", help="CSV: where the images are.")] = None,
     mask: Annotated[bool | None, Option("--mask", help="CSV: read the road masks rather than the pictures.")] = None,
@@ -46,6 +53,7 @@ def convert(
     chosen |= o.given(unit=unit, positive=positive, straight=straight, full_lock=full_lock, speed_unit=speed_unit)
     chosen |= o.given(image_topic=image_topic, steer_topic=steer_topic, images=images, mask=mask)
     chosen |= o.given(image_column=image_column, steer_column=steer_column, camera=camera and o.pairs(camera))
+    chosen |= o.given(speed_topic=speed_topic, speed_column=speed_column, hold=hold)
     options = ImportOptions.parse(chosen, "")
     with stages() as stage:
         dataset = convert_sources(sources, output, options, stage("convert"))

@@ -38,8 +38,10 @@ def _model(path: Path) -> dict[str, Any]:
 
 def _source(path: Path, html: Path | None) -> dict[str, Any]:
     """It is judged as the dataset that it would become."""
-    from lanekeep.data.bag_reader import BagReader, storage_files
+    from lanekeep.data.bag_files import storage_files
+    from lanekeep.data.bag_reader import BagReader
     from lanekeep.data.convert import convert
+    from lanekeep.data.sources.source import ImportOptions
     from lanekeep.files import scratch_folder
     from lanekeep_cli.display import say, stages
 
@@ -53,7 +55,8 @@ def _source(path: Path, html: Path | None) -> dict[str, Any]:
     with scratch_folder() as scratch:
         try:
             with stages() as stage:
-                convert([path], scratch / "data", advance=stage("read"))
+                # A wrong sign is one of the findings.
+                convert([path], scratch / "data", ImportOptions(check_sign=False), stage("read"))
         except LanekeepError as error:
             if about["kind"] != "bag":
                 raise

@@ -36,6 +36,10 @@ def contents(dataset):
     return list(zip(numbers, left_shares(dataset).round(3).tolist(), strict=True))
 
 
+def notes(dataset):
+    return "\n".join(note for source in dataset.info.sources for note in source.notes)
+
+
 def snapshot(folder):
     return {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in Path(folder).rglob("*") if file.is_file()}
 

@@ -29,7 +29,12 @@ TILES = {
     "bayer_bggr8": [[B, G], [G, R]],
     "bayer_gbrg8": [[G, B], [R, G]],
     "bayer_grbg8": [[G, R], [B, G]],
+    "8UC3": [[B, G, R] * 2] * 2,
+    "8UC4": [[B, G, R, 255] * 2] * 2,
+    "16UC3": [[B, B, G, G, R, R] * 2] * 2,
 }
+MOSAICS = [name for name in TILES if name.startswith("bayer")]
+TILES |= {name.replace("8", "16"): np.repeat(TILES[name], 2, axis=1) for name in MOSAICS}
 
 
 def image(rows, encoding, padding=0, width=8, height=6, **more):
@@ -50,6 +55,42 @@ def test_each_encoding_gives_the_same_colour(encoding, padding):
 def test_planar_encodings(encoding, colour):
     rgb = to_rgb(image([[Y] * 8] * 6 + [colour * 4] * 3, encoding, padding=8))
     assert np.abs(rgb - np.array([R, G, B])).max() <= 2
+
+
+def test_nv24_has_a_colour_for_each_pixel():
+    rgb = to_rgb(image([[Y] * 8] * 6 + [[U, V, 128, 128] * 2] * 12, "nv24"))
+    assert np.abs(rgb[:, ::2] - np.array([R, G, B])).max() <= 2
+    assert not np.ptp(rgb[:, 1::2])
+
+
+def compressed(pixels, format_name):
+    return SimpleNamespace(format=format_name, data=cv2.imencode(".png", pixels)[1].tobytes())
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+@pytest.mark.parametrize("encoding", MOSAICS)
+def test_a_compressed_mosaic_comes_out_in_colour(encoding, bits):
+    mosaic = (np.tile(TILES[encoding], (3, 4)) * (1 if bits == 8 else 257)).astype(f"u{bits // 8}")
+    assert (to_rgb(compressed(mosaic, f"{encoding[:-1]}{bits}; png compressed ")) == (R, G, B)).all()
+
+
+@pytest.mark.parametrize(
+    ("format_name", "stored"),
+    [
+        ("png", (B, G, R)),
+        ("bgra8; png compressed bgr8", (B, G, R)),
+        ("bayer_rggb8; png compressed bgr8", (B, G, R)),
+        ("rgb8; png compressed rgb8", (R, G, B)),
+        ("bgr8; png compressed rgb8", (R, G, B)),
+    ],
+)
+def test_a_compressed_image_has_the_order_that_its_format_names(format_name, stored):
+    assert (to_rgb(compressed(np.full((6, 8, 3), stored, np.uint8), format_name)) == (R, G, B)).all()
+
+
+def test_depths_are_no_picture():
+    with pytest.raises(LanekeepError, match="depths"):
+        to_rgb(compressed(np.zeros((6, 8), np.uint16), "16UC1; png compressed "))
 
 
 def test_byte_order_is_honoured():
@@ -73,7 +114,10 @@ def test_an_oversized_compressed_image_is_refused(suffix):
 
 
 @given(
-    st.sampled_from([*TILES, "nv21", "32FC1"]), *[st.integers(0, 12)] * 2, st.integers(0, 40), st.binary(max_size=200)
+    st.sampled_from([*TILES, "nv21", "nv24", "32FC1"]),
+    *[st.integers(0, 12)] * 2,
+    st.integers(0, 40),
+    st.binary(max_size=200),
 )
 def test_any_message_is_an_image_or_a_refusal(encoding, width, height, step, data):
     message = SimpleNamespace(encoding=encoding, width=width, height=height, step=step, data=data, is_bigendian=0)

@@ -1,8 +1,11 @@
 """Bags that other programs recorded, written here by the rosbags library."""
 
 import math
+import os
 import shutil
 import sqlite3
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -10,9 +13,11 @@ import numpy as np
 import pytest
 import zstandard
 from bags import header
-from logs import contents, converted, snapshot
+from logs import contents, converted, left_shares, notes, simulated_drive, snapshot
+from rosbags import rosbag1
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from ruamel.yaml import YAML
 from running import lanekeep, refusal
 
 from lanekeep import LanekeepError
@@ -27,6 +32,9 @@ STORE.register(
 )
 CONTROL = Path(__file__).with_name("carla_msgs") / "msg" / "CarlaEgoVehicleControl.msg"
 STORE.register(get_types_from_msg(CONTROL.read_text(), "carla_msgs/msg/CarlaEgoVehicleControl"))
+STATUS = "std_msgs/Header header\nfloat32 velocity\ngeometry_msgs/Accel acceleration\n"
+STATUS += "geometry_msgs/Quaternion orientation\nCarlaEgoVehicleControl control"
+STORE.register(get_types_from_msg(STATUS, "carla_msgs/msg/CarlaEgoVehicleStatus"))
 START_NS, STEP_NS = 1_700_000_000 * 10**9, 50_000_000
 LEFT = [(n, round((n - 4) / 10, 3)) for n in range(10)]
 
@@ -180,3 +188,185 @@ def test_inspect_takes_a_bag_whether_or_not_it_converts():
     shown = lanekeep("inspect", write([("/cmd_vel", START_NS, twist(1, 0))], "blind"))
     assert "/cmd_vel  geometry_msgs/msg/Twist" in shown
     assert "has no images" in shown
+
+
+@pytest.mark.parametrize(("version", "release"), [(4, Stores.ROS2_FOXY), (5, Stores.ROS2_HUMBLE)])
+@pytest.mark.parametrize("kind", ["Twist", "AckermannDriveStamped", "CarlaEgoVehicleControl"])
+def test_bags_of_foxy_and_humble_convert_without_message_definitions(kind, version, release):
+    store, messages = get_typestore(release), list(drive(kind))
+    store.register({name: fields for name, fields in STORE.fielddefs.items() if name.startswith(("acker", "carla"))})
+    kinds = {topic: message.__msgtype__ for topic, _, message in messages}
+    Path("bag").mkdir()
+    with closing(sqlite3.connect("bag/bag_0.db3")) as bag, bag:
+        bag.execute(
+            "CREATE TABLE topics(id INTEGER PRIMARY KEY, name, type, serialization_format, offered_qos_profiles)"
+        )
+        bag.execute("CREATE TABLE messages(id INTEGER PRIMARY KEY, topic_id, timestamp, data)")
+        bag.executemany("INSERT INTO topics VALUES (NULL, ?, ?, 'cdr', '')", kinds.items())
+        rows = [(list(kinds).index(t) + 1, ns, bytes(store.serialize_cdr(m, kinds[t]))) for t, ns, m in messages]
+        bag.executemany("INSERT INTO messages VALUES (NULL, ?, ?, ?)", rows)
+    extent = {"starting_time": {"nanoseconds_since_epoch": START_NS}, "duration": {"nanoseconds": 10 * STEP_NS}}
+    about = [
+        {"name": t, "type": k, "serialization_format": "cdr", "offered_qos_profiles": ""} for t, k in kinds.items()
+    ]
+    metadata = {
+        "version": version,
+        "storage_identifier": "sqlite3",
+        "relative_file_paths": ["bag_0.db3"],
+        "message_count": 20,
+        "topics_with_message_count": [{"topic_metadata": each, "message_count": 10} for each in about],
+        "compression_format": "",
+        "compression_mode": "",
+        **extent,
+        **({"files": [{"path": "bag_0.db3", "message_count": 20, **extent}]} if version == 5 else {}),
+    }
+    YAML().dump({"rosbag2_bagfile_information": metadata}, Path("bag/metadata.yaml"))
+    assert contents(converted("bag")) == LEFT
+
+
+def write_ros1(path, compression=None, frames=LEFT):
+    store, writer = get_typestore(Stores.ROS1_NOETIC), rosbag1.Writer(path)
+    if compression:
+        writer.set_compression(rosbag1.Writer.CompressionFormat[compression])
+    writer.chunk_threshold = 20_000
+    with writer:
+        connections = {}
+        for topic, time_ns, message in drive("TwistStamped", frames):
+            kind = message.__msgtype__
+            connections[topic] = connections.get(topic) or writer.add_connection(topic, kind, typestore=store)
+            stamped = replace(message, header=store.types["std_msgs/msg/Header"](7, message.header.stamp, ""))
+            writer.write(connections[topic], time_ns, store.serialize_ros1(stamped, kind))
+    return Path(path)
+
+
+@pytest.mark.parametrize("compression", [None, "BZ2", "LZ4"])
+def test_a_ros1_bag_is_read_whole_or_as_far_as_a_crash_left_it(compression):
+    file = write_ros1("drive.bag", compression)
+    assert contents(converted(file)) == LEFT
+    Path("crashed.bag.active").write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
+    dataset = converted("crashed.bag.active")
+    assert len(dataset) >= 3
+    assert contents(dataset)[:-1] == LEFT[: len(dataset) - 1]
+    assert "cut short" in notes(dataset)
+
+
+def test_recordings_in_one_folder_are_sources_of_their_own_and_a_lost_part_is_named():
+    Path("all").mkdir()
+    write_ros1("all/a_2020-05-01-10-00-00_0.bag", frames=LEFT[:2])
+    write_ros1("all/a_2020-05-01-10-05-00_2.bag", frames=LEFT[2:4])
+    shutil.copyfile("all/a_2020-05-01-10-05-00_2.bag", "all/a_2020-05-01-10-05-00_2.orig.bag")
+    Path(write(drive("AckermannDrive", LEFT[4:])), "bag.db3").rename("all/b.db3")
+    dataset = converted("all")
+    assert (contents(dataset), [source.frames for source in dataset.info.sources]) == (LEFT, [4, 6])
+    assert "1 between the first and the last are missing" in notes(dataset)
+
+
+@pytest.mark.parametrize("half", ["plain", "zeros", "packed"])
+@pytest.mark.parametrize("storage", [StoragePlugin.SQLITE3, StoragePlugin.MCAP])
+def test_of_a_file_and_its_packed_twin_the_whole_one_is_read(storage, half):
+    (file,) = Path(write(drive(), storage=storage)).glob("bag*")
+    packed = Path(f"{file}.zstd")
+    packed.write_bytes(zstandard.compress(file.read_bytes()))
+    size = file.stat().st_size
+    os.truncate(*((packed, packed.stat().st_size // 2) if half == "packed" else (file, size // 2)))
+    if half == "zeros":
+        os.truncate(file, size)
+    assert contents(converted("bag")) == LEFT
+
+
+def odometry(ns, x, y=0.0):
+    vector = make("geometry_msgs/Vector3", x, y, 0)
+    pose = make(
+        "geometry_msgs/Pose", make("geometry_msgs/Point", 0, 0, 0), make("geometry_msgs/Quaternion", 0, 0, 0, 1)
+    )
+    placed = make("geometry_msgs/PoseWithCovariance", pose, np.zeros(36))
+    moving = make("geometry_msgs/TwistWithCovariance", replace(twist(0, 0), linear=vector), np.zeros(36))
+    return make("nav_msgs/Odometry", header(ns), "", placed, moving)
+
+
+def status(ns, speed):
+    still, level = make("geometry_msgs/Vector3", 0, 0, 0), make("geometry_msgs/Quaternion", 0, 0, 0, 1)
+    control = STEERING["CarlaEgoVehicleControl"](ns, 0)
+    return make(
+        "carla_msgs/CarlaEgoVehicleStatus", header(ns), speed, make("geometry_msgs/Accel", still, still), level, control
+    )
+
+
+SPEEDS = {
+    "/odom": odometry,
+    "/ground_truth": lambda ns, speed: odometry(ns, -0.6 * speed, 0.8 * speed),  # in the map's axes
+    "/vehicle_status": status,
+    "/wheel_speed": lambda _, speed: make("std_msgs/Float64", speed),
+    "/current_velocity": lambda ns, speed: make("geometry_msgs/TwistStamped", header(ns), twist(speed, 0)),
+}
+
+
+def measured(topic, speeds, name=None):
+    stamps = [START_NS + n * STEP_NS for n in range(len(speeds))]
+    return [(name or topic, ns, SPEEDS[topic](ns, speed)) for ns, speed in zip(stamps, speeds, strict=True)]
+
+
+@pytest.mark.parametrize("kind", ["Twist", "Joy", "CarlaEgoVehicleControl"])
+@pytest.mark.parametrize("topic", SPEEDS)
+def test_any_measured_speed_shows_standstill(topic, kind):
+    write([*drive(kind), *measured(topic, [0.001, -0.002, 0, 8, 8, 65535, 8, 8, 8, 0])])
+    assert contents(converted("bag")) == LEFT[3:9]
+
+
+def test_a_speed_that_is_dead_or_not_this_cars_makes_no_standstill():
+    stops = [0.0] * 5 + [8.0] * 5
+    own = [(f"/one/{topic}" if topic == "cmd" else topic, ns, message) for topic, ns, message in drive()]
+    others = measured("/odom", stops, "/two/odom") + measured("/wheel_speed", stops, "/one/target_speed")
+    write(own + others + measured("/odom", [0.0] * 10, "/one/odom"))
+    assert contents(converted("bag")) == LEFT
+    assert contents(converted("bag", speed_topic="two/odom")) == LEFT[5:]
+
+
+def test_a_fast_model_car_keeps_its_bends_and_a_wild_command_is_cut():
+    messages = [entry for entry in drive() if entry[0] != "cmd"]
+    commands = [twist(4, 4 * (n - 4) / 4) for n in range(8)] + [twist(65535, 1), twist(4, 65535)]
+    dataset = converted(write(messages + [("cmd", START_NS + n * STEP_NS, each) for n, each in enumerate(commands)]))
+    assert dataset.curvature == pytest.approx([(n - 4) / 4 for n in range(8)])
+    assert dataset.info.rig.car.is_small
+
+
+def key_presses(kind="Twist"):
+    """Twenty frames, 0.25 s apart, and a short burst of commands at every fifth."""
+    messages = [("/image", START_NS + n * 5 * STEP_NS, image(n, 0)) for n in range(20)]
+    bursts = [(START_NS + n * 5 * STEP_NS + i * STEP_NS, n / 50) for n in range(0, 20, 5) for i in range(3)]
+    return messages + [("cmd", ns, STEERING[kind](0, left)) for ns, left in bursts]
+
+
+def test_commands_sent_only_on_change_hold_where_the_bag_or_the_user_says_so():
+    held = [(n, n // 5 / 10) for n in range(20)]
+    with pytest.raises(LanekeepError, match=r"only when they change.*--hold inf"):
+        converted(write(key_presses()))
+    assert contents(converted("bag", hold="inf")) == held
+    assert contents(converted("bag", hold=0.2)) == [each for each in held if each[0] % 5 < 2]
+    assert contents(converted(write(key_presses("Joy"), "joy"))) == held
+    assert contents(converted(write(key_presses() + measured("/odom", [8] * 88 + [0] * 12), "odom"))) == held[:18]
+
+
+def test_a_depth_camera_is_passed_over_and_an_unknown_encoding_is_named():
+    depths = [("/depth", START_NS, make("sensor_msgs/Image", header(0), 48, 64, "16UC1", 0, 128, np.zeros(6144, "u1")))]
+    assert contents(converted(write([*drive(), *depths]))) == LEFT
+    with pytest.raises(LanekeepError, match="encoding '16UC1'"):
+        converted("bag", image_topic="depth")
+
+
+def test_a_topic_of_plain_numbers_can_steer():
+    messages = [entry for entry in drive() if entry[0] != "cmd"]
+    write(messages + [("/servo", START_NS + n * STEP_NS, make("std_msgs/Float32", 90 - 45 * f)) for n, f in LEFT])
+    assert contents(converted("bag", steer_topic="servo", unit="servo", positive="right")) == LEFT
+
+
+def test_a_bag_whose_steering_is_reversed_is_refused():
+    frames, left = simulated_drive()
+    messages = []
+    for n, frame in enumerate(frames):
+        ns, (height, width, _) = START_NS + n * STEP_NS, frame.shape
+        picture = make("sensor_msgs/Image", header(ns), height, width, "rgb8", 0, 3 * width, frame.ravel())
+        messages += [("/image", ns, picture), ("/drive", ns, ackermann(-left[n]))]
+    with pytest.raises(LanekeepError, match=r"is reversed.*--positive right"):
+        converted(write(messages))
+    assert left_shares(converted("bag", positive="right")) == pytest.approx(left, abs=1e-5)

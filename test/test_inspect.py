@@ -78,7 +78,7 @@ def test_no_recovery_data():
 
 
 def test_a_wrong_sign_and_its_fix():
-    found = findings(planted(left=-clean()[1]))
+    found = findings(planted(left=-clean()[1], positive="right"))
     assert set(found) == {"wrong_sign"}
     assert "--positive left" in found["wrong_sign"]["fix"]
     assert findings(converted("log", positive="left")) == {}

@@ -1,6 +1,5 @@
 """Cuts sources into a dataset, a few frames at a time."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -8,12 +7,14 @@ from pathlib import Path
 
 from lanekeep.data.dataset import Dataset, DatasetWriter, write_dataset
 from lanekeep.data.labelling import MISSING, OVERSIZED, UNREADABLE, WINDOW
+from lanekeep.data.privacy import shared_name
 from lanekeep.data.sources.log import SIDE_CAMERA_LOCK
-from lanekeep.data.sources.recognise import sources_in
+from lanekeep.data.sources.recognise import Sources
 from lanekeep.data.sources.source import ImportOptions, Load, Reader, Sample
 from lanekeep.data.timing import shifted, spaced
 from lanekeep.driving.geometry import Camera, Pixels
 from lanekeep.driving.preprocess import fit
+from lanekeep.driving.profile import Rig
 from lanekeep.errors import LanekeepError, OversizedError
 from lanekeep.parallel import THREADS
 
@@ -27,12 +28,18 @@ def convert(
     options: ImportOptions = AS_THEY_ARE,
     advance: Callable[[float], None] = lambda _: None,
 ) -> Dataset:
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise LanekeepError("a source is named twice")
-    openers = [opener for path in paths for opener in sources_in(path, output.parent)]
+    sources = Sources(paths, output.parent)
     with write_dataset(output) as writer:
-        for opener in openers:
-            _add_source(opener(options), options, writer, lambda share: advance(share / len(openers)))
+        rigs = [
+            _add_source(reader, options, writer, lambda share: advance(share / len(sources)))
+            for reader in sources.readers(options)
+        ]
+        notes = [*sources.skipped]
+        for part in ("car", "camera"):
+            if writer.rig and len({getattr(rig, f"{part}_known") for rig in rigs if rig}) > 1:
+                known = getattr(writer.rig, f"{part}_known")
+                notes.append(f"the {part} is {known} in some sources, and so it is in the whole dataset")
+        writer.sources[-1:] = [last.changed(notes=(*last.notes, *notes)) for last in writer.sources[-1:]]
     return Dataset.open(output)
 
 
@@ -75,9 +82,10 @@ def _decoded(samples: Iterator[Sample], camera: Camera) -> Iterable[tuple[Sample
 
 def _add_source(
     reader: Reader, options: ImportOptions, writer: DatasetWriter, advance: Callable[[float], None]
-) -> None:
+) -> Rig | None:
+    """Returns the source's rig, if it had a picture."""
     samples = spaced(shifted(reader, options.lag) if options.lag else reader, options.spacing)
-    recoveries, told = 0, 0.0
+    recoveries, told, rig = 0, 0.0, None
 
     def add(sample: Sample, pictures: list[Pixels | str]) -> None:
         nonlocal recoveries
@@ -98,7 +106,8 @@ def _add_source(
             add(sample, [first])
             continue
         size = Camera.parse({"width": first.shape[1], "height": first.shape[0]}, f"the first image of {reader.path}")
-        camera = writer.use_rig(reader.rig.changed(camera=size.over(reader.rig.camera)), str(reader.path))
+        rig = reader.rig.changed(camera=size.over(reader.rig.camera))
+        camera = writer.use_rig(rig, str(reader.path))
         add(sample, [first, *(_picture(load, camera) for _, load in sample.side_views)])
         for count, decoded in enumerate(_decoded(samples, camera)):
             add(*decoded)
@@ -107,11 +116,5 @@ def _add_source(
                 told = reader.share_read
     writer.cut += reader.damaged
     facts = {"kind": reader.kind, "unit": reader.unit, "time_known": reader.time_known, "dropped": reader.dropped}
-    writer.end_source(_name(reader.path), cut_recoveries=recoveries, notes=tuple(reader.notes), **facts)
-
-
-def _name(path: Path) -> str:
-    """Datasets get shared, so it has none of this machine's folders, but for one that tells like names apart."""
-    path = path.resolve()
-    usual = path.stem.lower() in ("images", "img", "tub", "data", "dataset", "driving_log", "log")
-    return os.fsencode(f"{path.parent.name}/{path.name}" if usual else path.name).decode(errors="replace")
+    writer.end_source(shared_name(reader.path), cut_recoveries=recoveries, notes=tuple(reader.notes), **facts)
+    return rig

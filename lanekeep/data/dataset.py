@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from lanekeep.data.known import no_surer_than
 from lanekeep.data.labelling import WINDOW
 from lanekeep.driving.geometry import Camera, Pixels
 from lanekeep.driving.preprocess import fit
@@ -55,6 +56,7 @@ LABEL = np.dtype(
 
 
 _UNKNOWN = dict.fromkeys(LABEL.names or (), math.nan) | {"view": 0.0}
+_CURVATURES = "curvature", "policy_curvature", "applied_curvature"
 
 
 class Source(Settings):
@@ -180,15 +182,19 @@ class DatasetWriter:
         self.labels = bytearray()
         self.digest = hashlib.sha256()
         self._frames, self._count = frames, 0
+        self._rigs: list[Rig] = []  # each that was used. The first one's car is the dataset's
         self._other: Rig | None = None  # of this source, where its car is not the dataset's
         self._time_s = self._shift_s = -math.inf
 
     def use_rig(self, rig: Rig, source: str) -> Camera:
-        """Returns the camera of the stored frames."""
+        """Returns the camera of the stored frames. The dataset's rig is only as well known as its least known one."""
         rig = rig.changed(camera=stored_camera(rig.camera))
-        self.rig = self.rig or rig
-        self.rig.check_same_camera(rig, "the sources before it", source)
-        self._other = None if rig.car == self.rig.car else rig
+        for earlier in self._rigs:
+            earlier.check_same_camera(rig, "the sources before it", source)
+        self._rigs += [rig] * (rig not in self._rigs)
+        first = self._rigs[0]
+        self.rig = no_surer_than(first, self._rigs)
+        self._other = None if rig.car == first.car else rig
         return self.rig.camera
 
     def add(self, rgb: Pixels, time_s: float, **labels: float) -> None:
@@ -200,7 +206,8 @@ class DatasetWriter:
         self._time_s = time_s + self._shift_s
         labels |= {"time_s": self._time_s, "source": len(self.sources)}
         if self._other:
-            labels["curvature"] = self._other.curvatures_on(self.rig, np.array([labels["curvature"]]))[0]
+            steering = np.array([labels.get(name, math.nan) for name in _CURVATURES])
+            labels |= zip(_CURVATURES, self._other.curvatures_on(self._rigs[0], steering), strict=True)
         row = np.array(tuple(map((_UNKNOWN | labels).get, _UNKNOWN)), LABEL).tobytes()
         pixels = np.ascontiguousarray(fit(rgb, self.rig.camera)).data
         self._frames.write(pixels)

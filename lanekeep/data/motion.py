@@ -15,6 +15,7 @@ STRETCH = 50  # frames
 REACH = 20  # frames by which labels are tried early and late
 MIN_PAIRS = 40
 SURE = 0.35  # a correlation that chance seldom gives
+CLEAR = 0.5  # one that is reason enough to overrule a format's own sign
 
 
 class Agreement(NamedTuple):
@@ -27,26 +28,40 @@ class Agreement(NamedTuple):
     def sure(self) -> bool:
         return abs(self.correlation) >= max(SURE, 5 / self.pairs**0.5)
 
+    @property
+    def clear_sign(self) -> int:
+        """1 or -1 where the match is strong, and does not hang on a delay. Otherwise 0."""
+        strong = self.sure and abs(self.correlation) >= CLEAR and abs(self.at_once) >= SURE
+        return int(np.sign(self.correlation)) if strong and self.correlation * self.at_once > 0 else 0
+
 
 def small_grey(rgb: Pixels) -> Pixels:
+    if rgb.ndim == 2:
+        return rgb
     size = WIDTH, max(round(WIDTH * rgb.shape[0] / rgb.shape[1]), 24)
     return np.asarray(cv2.resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA))
 
 
-def agreement(
-    time_s: Floats, steering: Floats, usable: NDArray[np.bool_], frame: Callable[[int], Pixels | None], budget: int
-) -> Agreement | None:
-    """`steering` is positive to the left. It reads at most `budget` frames, from where the steering varies most."""
+def telling_pairs(time_s: Floats, steering: Floats, usable: NDArray[np.bool_], budget: int) -> tuple[list[int], float]:
+    """The first frame of at most `budget` pairs, from where the steering varies most; and the time between frames."""
     steps_s = np.diff(time_s)
     follows = (steps_s > 0) & (steps_s <= MAX_STEP_S) & usable[1:] & usable[:-1]
     if follows.sum() < MIN_PAIRS:
-        return None
+        return [], 0.0
     step_s = float(np.median(steps_s[follows]))
     follows &= steps_s < 1.6 * step_s
     known = np.where(usable, steering, 0.0)
     starts = sorted(range(0, len(follows), STRETCH), key=lambda start: -np.std(known[start : start + STRETCH]))
     chosen = sorted(i for start in starts[: budget // STRETCH] for i in range(start, start + STRETCH))
-    pairs, moves = _moves([i for i in chosen if i < len(follows) and follows[i]], frame)
+    return [i for i in chosen if i < len(follows) and follows[i]], step_s
+
+
+def agreement(
+    time_s: Floats, steering: Floats, usable: NDArray[np.bool_], frame: Callable[[int], Pixels | None], budget: int
+) -> Agreement | None:
+    """`steering` is positive to the left. It reads the frames of `telling_pairs`, in RGB or from `small_grey`."""
+    firsts, step_s = telling_pairs(time_s, steering, usable, budget)
+    pairs, moves = _moves(firsts, frame)
     if len(pairs) < MIN_PAIRS:
         return None
     moves = moves.clip(*np.percentile(moves, [2, 98]))

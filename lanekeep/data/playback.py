@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from lanekeep.data.dataset import LABEL, Dataset
-from lanekeep.data.sources.recognise import sources_in
+from lanekeep.data.sources.pairing import COMMAND_LASTS_S
+from lanekeep.data.sources.recognise import Sources
 from lanekeep.data.sources.source import ImportOptions
 from lanekeep.driving.geometry import Pixels
 from lanekeep.driving.profile import Rig
@@ -27,10 +28,12 @@ def playback(
                     data.frame(number),
                 )
         return
-    for opener in (openers := sources_in(path, scratch)):
-        reader, told = opener(ImportOptions()), 0.0
+    sources = Sources([path], scratch)
+    # Nothing is learnt from these labels, so doubts about them are no reason to refuse.
+    for reader in sources.readers(ImportOptions(check_sign=False, hold=COMMAND_LASTS_S)):
+        told = 0.0
         for sample in reader:
-            advance((reader.share_read - told) / len(openers))
+            advance((reader.share_read - told) / len(sources))
             told = reader.share_read
             try:
                 rgb = sample.load()

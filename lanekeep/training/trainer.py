@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from lanekeep.data.dataset import Dataset
+from lanekeep.data.known import no_surer_than
 from lanekeep.driving.model import FULL_COVERAGE, HEADS, LOST, OUTPUTS, ModelInfo
 from lanekeep.driving.pilot import Pilot, find_model
 from lanekeep.errors import LanekeepError
@@ -23,7 +24,6 @@ from lanekeep.training.held_out import mean_errors
 from lanekeep.training.machine import team
 from lanekeep.training.network import pilotnet
 from lanekeep.training.recipe import Recipe
-from lanekeep.training.rigs import no_surer_than
 from lanekeep.training.samples import Samples
 
 MIN_HEAD_FRAMES = 10  # a head that saw fewer counts as untrained

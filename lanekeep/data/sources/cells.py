@@ -4,11 +4,13 @@ import csv
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections import deque
+from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from statistics import median_low
 
+from lanekeep.data.salvage import text_lines
 from lanekeep.data.sources.pictures import SUFFIXES
 from lanekeep.errors import LanekeepError
 
@@ -17,6 +19,9 @@ SEPARATORS = (";", "\t", "|", ", ", ",")
 SPACES = " "
 LOOK_AHEAD_LINES = 200
 MAX_LINE = 2**16
+MAX_CELL_LINES = 20
+_HAS_IMAGE = re.compile("|".join(map(re.escape, SUFFIXES)), re.IGNORECASE)
+_UTF_16 = re.compile(rb"\xff\xfe|\xfe\xff|([^\0]\0){2}|(\0[^\0]){2}")
 
 
 def number(cell: str) -> float:
@@ -35,52 +40,78 @@ def is_image(cell: str) -> bool:
 
 
 def plain(name: str) -> str:
-    """`Steering Angle (deg)` is steering_angle_deg."""
+    """`Steering Angle (deg)` and `steeringAngle°` are steering_angle_deg."""
+    name = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", "_", name.replace("\N{DEGREE SIGN}", " deg"))
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).lower()).strip("_")
+
+
+def _unquoted(cell: str) -> str:
+    """Also of Python's single quotes, and of the ="007" that keeps a spreadsheet from changing a cell."""
+    quoted = re.fullmatch(r"""=?(["'])(.*)\1""", cell, re.DOTALL)
+    return quoted[2].replace('""', '"').strip() if quoted else cell
 
 
 def _split(line: str, separator: str) -> list[str]:
     if separator == SPACES:
-        cells = re.split(r"\s+|,(?=\d{4}-)", line.strip())
-    elif '"' in line:
-        cells = next(csv.reader([line], delimiter=separator[0], skipinitialspace=True))
-    else:
+        cells = re.findall(r'"[^"]*"|\S+', re.sub(r",(?=\d{4}-)", " ", line))
+    elif '"' not in line:
         cells = line.split(separator)
+    elif separator == ", ":  # the csv module takes only one letter
+        cells = next(csv.reader([line.replace(", ", "\x1f")], delimiter="\x1f", skipinitialspace=True))
+        cells = [cell.replace("\x1f", ", ") for cell in cells]
+    else:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     cells = [cell.strip() for cell in cells]
+    if '"' in line or "'" in line:
+        cells = list(map(_unquoted, cells))
     while cells and not cells[-1]:
         cells.pop()
     return cells
 
 
+def _makes_sense(cell: str) -> bool:
+    """Whether it is a number, or the name of one image with no other field stuck to it."""
+    return not math.isnan(number(cell)) or (is_image(cell) and not re.search(r"[;\t|]|\.\w+,|^\d+ ", cell))
+
+
 def _sense(lines: list[str], separator: str) -> float:
-    """How much of what it gives is a number or the name of one image."""
     rows = [[cell for cell in _split(line, separator) if cell] for line in lines]
-    return sum(
-        sum(not math.isnan(number(cell)) or (is_image(cell) and not re.search(r"[;\t|]|\.\w+,", cell)) for cell in row)
-        / len(row)
-        for row in rows
-        if len(row) > 1
-    )
+    return sum(sum(map(_makes_sense, row)) / len(row) for row in rows if len(row) > 1)
 
 
-def _lines(file: TextIO) -> Iterable[str]:
-    while line := file.readline(MAX_LINE):
-        yield line if line.strip("\0\n") else ""  # a power cut leaves a line of zeros
+def _separator(lines: list[str]) -> str:
+    senses = {separator: _sense(lines, separator) for separator in (*SEPARATORS, SPACES)}
+    # A title or a decimal comma can give the wrong one a slight lead.
+    best = next(each for each, sense in senses.items() if sense >= 0.9 * max(senses.values()))
+    # Without decimal commas the space is only padding, which the header or some rows may lack.
+    padding = best == ", " and not any(re.search(r"\d,\d", line) for line in lines if ", " in line)
+    return "," if padding else best
+
+
+def _lines(path: Path) -> Iterator[str]:
+    """A quoted cell may hold line breaks, which become spaces. A stray quote must not swallow the rows after it."""
+    lines = (line for line in text_lines(path, MAX_LINE) if line != "\0")
+    back: deque[str] = deque()
+    while line := back.popleft() if back else next(lines, ""):
+        if line.count('"') % 2:
+            back.extend(islice(lines, MAX_CELL_LINES - len(back)))
+            end = next((i + 1 for i, later in enumerate(back) if later.count('"') % 2), 0)
+            parts = [line, *islice(back, end)]
+            if end and sum(map(len, parts)) < MAX_LINE and sum(bool(_HAS_IMAGE.search(part)) for part in parts) <= 1:
+                line = "".join(parts).replace("\n", " ") + "\n"
+                back = deque(islice(back, end, None))
+        yield line
 
 
 class Table:
     def __init__(self, path: Path, header_names: Collection[str]) -> None:
         """The header is the first row with one of `header_names`, or else the last text row above the data."""
         self.path = path
-        with self._open() as file:
-            lines = list(islice(filter(str.strip, _lines(file)), LOOK_AHEAD_LINES))
-        if any("\0" in line for line in lines[:1]):
-            raise LanekeepError(f"{path} is not text that was saved as UTF-8")
-        senses = {separator: _sense(lines, separator) for separator in SEPARATORS}
-        # A title or a decimal comma can give the wrong one a slight lead.
-        self.separator = next(each for each, sense in senses.items() if sense >= 0.9 * max(senses.values()))
-        if senses[self.separator] < 0.25 * len(lines) and _sense(lines, SPACES) > senses[self.separator]:
-            self.separator = SPACES
+        with path.open("rb") as file:
+            if _UTF_16.match(file.read(4)):
+                raise LanekeepError(f"{path} is not text that was saved as UTF-8")
+        lines = list(islice(_lines(path), LOOK_AHEAD_LINES))
+        self.separator = _separator(lines)
         rows = [_split(line, self.separator) for line in lines]
         first = next((i for i, row in enumerate(rows) if any(map(is_image, row)) and len(row) > 1), len(rows))
         named = [i for i, row in enumerate(rows[:first]) if len(row) > 1 and set(map(plain, row)) & set(header_names)]
@@ -95,15 +126,15 @@ class Table:
             raise LanekeepError(f"{path} has no rows with an image and a number")
 
     def __iter__(self) -> Iterator[list[str]]:
-        with self._open() as file:
-            lines = islice(filter(str.strip, _lines(file)), self._skip, None)
-            yield from filter(self._is_data, (_split(line, self.separator) for line in lines))
+        usual_width = median_low(map(len, self.first_rows))
+        for line in islice(_lines(self.path), self._skip, None):
+            row = _split(line, self.separator)
+            cut_short = line[-1] == "\0" or (line[-1] not in f"\n{self.separator}" and len(row) < usual_width)
+            if self._is_data(row):
+                yield row[:-1] if cut_short else row  # 0.1 may be what is left of 0.15
 
     def _is_data(self, row: list[str]) -> bool:
         """Not empty, a comment, or the header of a file that was appended."""
         if not row or row[0].startswith("#"):
             return False
         return len(row) != len(self.header) or plain(row[-1]) != self.header[-1]
-
-    def _open(self) -> TextIO:
-        return self.path.open(encoding="utf-8-sig", errors="surrogateescape")

@@ -15,11 +15,22 @@ from lanekeep.files import natural
 _NAME = re.compile(rf"(?!\._)(.+)_(\d{{1,15}})_(-?\d{{1,4}})(?:{'|'.join(map(re.escape, SUFFIXES))})", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?:(.*)_)?(\d{1,19})")
 MILLISECONDS_SINCE_1970 = range(10**12, 10**13)
+# xy_X_Y_UUID from JetBot's road following, X_Y_UUID from JetRacer, and a bare UUID from collision avoidance.
+_JETBOT = re.compile(r"xy_-?\d+_-?\d+[_.].*|(-?\d+_)*[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}\.\w+", re.IGNORECASE)
+_DATED = re.compile(r"(19|20)\d\d(_\d\d){5}(_\d{3})?\.\w+$")  # it ends in numbers too, but none is an angle
 
 
-def has_named_frames(folder: Path) -> bool:
-    with os.scandir(folder) as entries:
-        return any(_NAME.fullmatch(entry.name) for entry in entries)
+def picture_names(folder: Path) -> list[str]:
+    return [name for name in os.listdir(folder) if name.lower().endswith(SUFFIXES) and name[:2] != "._"]  # noqa: PTH208
+
+
+def why_unlabelled(names: list[str]) -> str | None:
+    """What these pictures are, unless they are PiCar frames."""
+    if 2 * sum(map(bool, map(_JETBOT.fullmatch, names))) > len(names):
+        return "named as JetBot and JetRacer do, with a clicked target point or a class but no steering"
+    if not any(_NAME.fullmatch(name) and not _DATED.search(name) for name in names):
+        return "with no angle in their names, and no log that names them"
+    return None
 
 
 class NamedFrames(Log):
@@ -27,7 +38,7 @@ class NamedFrames(Log):
 
     def __init__(self, path: Path, options: ImportOptions) -> None:
         super().__init__(path, options, SERVO)
-        names = [name for name in os.listdir(path) if name.lower().endswith(SUFFIXES) and name[:2] != "._"]  # noqa: PTH208
+        names = picture_names(path)
         fields = [(*found.groups(), name) for name in names if (found := _NAME.fullmatch(name))]
         if len(fields) < len(names):
             self.damaged["images without an angle in their name"] = len(names) - len(fields)

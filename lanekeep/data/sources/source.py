@@ -26,11 +26,15 @@ class ImportOptions(UnitOptions):
     camera: Camera | None = None
     image_topic: str = ""
     steer_topic: str = ""
+    speed_topic: str = ""
+    hold: float | None = Field(None, gt=0, allow_inf_nan=True)
     image_column: str = ""
     steer_column: str = ""
+    speed_column: str = ""
     speed_unit: Literal["m/s", "km/h", "mph"] | None = None
     images: Path | None = None
     mask: bool = False
+    check_sign: bool = True  # False takes a format's usual sign, whatever the images show
 
 
 class Sample(NamedTuple):
@@ -54,6 +58,8 @@ class Reader:
         self.damaged: Counter[str] = Counter()  # records that gave no sample, by cause
         self.dropped = 0  # frames that the camera took, and the source lacks
         self.notes: list[str] = []
+        self.files: list[str] = []  # each row's image file, or nothing
+        self.other_folders: set[str] = set()  # with images that it names too: masks, or other cameras'
         self.share_read = 0.0
 
     def __iter__(self) -> Iterator[Sample]:
