@@ -55,6 +55,7 @@ class LanekeepNode[P: Settings](Node):  # type: ignore[misc]
         self.counts: Counter[str] = Counter()
         self.problem = ""  # shown as a warning on /diagnostics
         self.finished = False
+        self.fault: LanekeepError | None = None  # which ends the process
 
     def completed(self, given: P) -> P:
         """The parameters that were given, with the rest filled in where the defaults would not suit this vehicle."""
@@ -85,19 +86,23 @@ class LanekeepNode[P: Settings](Node):  # type: ignore[misc]
         reliable: bool = True,
         raw: bool = False,
     ) -> Any:
-        checked = self.skipping_bad(topic.name, callback)
+        checked = self.checked(topic.name, callback)
         return self.create_subscription(message_type(topic), topic.name, checked, qos(topic, depth, reliable), raw=raw)
 
-    def skipping_bad(self, source: str, callback: Callable[..., None]) -> Callable[..., None]:
-        def checked(*message: Any) -> None:
+    def checked(self, source: str, callback: Callable[..., object]) -> Callable[..., None]:
+        """Keeps our errors from the executor, which would print each with its traceback."""
+
+        def call(*message: Any) -> None:
             try:
                 callback(*message)
             except BadMessageError as error:  # it is skipped, and where it mattered the guard stops the car
                 self.counts["bad messages"] += 1
                 self.problem = f"{source}: {error}"
                 self.get_logger().warning(self.problem, throttle_duration_sec=5.0)
+            except LanekeepError as error:
+                self.fault = self.fault or error
 
-        return checked
+        return call
 
     def record_publisher(self, topic: Topic) -> Callable[[int, Record], None]:
         message = None
@@ -127,7 +132,7 @@ class LanekeepNode[P: Settings](Node):  # type: ignore[misc]
     def hear_directly(self, topic: Topic, callback: Callable[[int, Any], None]) -> bool:
         """False where no node of this process publishes it, and DDS has to bring it."""
         if topic in _DIRECT:
-            _DIRECT[topic].append(self.skipping_bad(topic.name, callback))
+            _DIRECT[topic].append(self.checked(topic.name, callback))
         return topic in _DIRECT
 
     def subscribe_record[R: Record](
@@ -144,7 +149,9 @@ class LanekeepNode[P: Settings](Node):  # type: ignore[misc]
 
     def every(self, period_s: float, callback: Callable[[], object]) -> Any:
         """On the steady clock, which runs while simulated time stands still."""
-        return self.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        return self.create_timer(
+            period_s, self.checked("timer", callback), clock=Clock(clock_type=ClockType.STEADY_TIME)
+        )
 
     def trigger(self, name: str, action: Callable[[], str]) -> None:
         def serve(_request: Any, response: Any) -> Any:

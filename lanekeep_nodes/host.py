@@ -101,6 +101,8 @@ def _run(names: list[str], graph: list[str], words: list[str], caught: list[int]
                 if graph and os.getppid() != parent:
                     raise LanekeepError("the process that started the graph has died; the car is stopped")
                 executor.spin_once(timeout_sec=0.05)
+                if fault := next((node.fault for node in nodes if node.fault), None):
+                    raise fault
         finally:
             failed = sys.exc_info()[0] is not None
             with closers:  # each node closes, the guard first, even if another fails to

@@ -36,7 +36,7 @@ class PreprocessNode(frames.FrameReaderNode[PreprocessParameters]):
             # The work waits its turn behind the frames that have already come, so only the newest is prepared.
             self._newest, self._work = (
                 b"",
-                self.every(0.001, self.skipping_bad(self.settings.image.topic, self._on_work)),
+                self.every(0.001, self.checked(self.settings.image.topic, self._on_work)),
             )
             frames.listen(self, self.settings.image, self._on_frame)
         else:

@@ -43,6 +43,7 @@ def test_a_dead_server_ends_the_drive_with_the_score_so_far_and_a_longer_pause_d
         server.do("dead server")
         output, _ = drive.communicate(timeout=60)
     assert (drive.returncode, "has not ticked for 4 s" in output.splitlines()[-1]) == (1, True)
+    assert "Error occurred at" not in output
     score = json.loads(Path("score.json").read_text())
     assert (score["completed"], score["ended_by"]) == (False, "a fault")
     assert score["km"] > 0.001

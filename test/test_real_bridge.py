@@ -38,13 +38,12 @@ def test_each_control_acts_on_the_next_tick_and_the_drive_ends_without_a_traceba
 
 def test_a_dead_server_ends_the_drive_with_the_score_so_far(observer, start):
     server = FakeServer(observer, 0.01)
-    Path("car.yaml").write_text("carla: {timeout_s: 30}")
-    with start(server, vehicle="car.yaml") as drive:
+    with start(server) as drive:
         server.until_moving()
         processes = descendants(drive.pid)
         server.set("dead")
-        output, _ = drive.communicate(timeout=60)
-    assert (drive.returncode, "has not ticked for 10 s" in output) == (1, True), output
+        output, _ = drive.communicate(timeout=90)
+    assert (drive.returncode, "has not ticked for 30 s" in output, "File " in output) == (1, True, False), output
     assert json.loads(Path("score.json").read_text())["km"] > 0.001
     observer.until(lambda: not any(map(alive, processes)))
 

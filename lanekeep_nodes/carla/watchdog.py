@@ -1,12 +1,10 @@
 """Brakes the car, from a process of its own, when the adapter hangs or dies."""
 
 import time
-from contextlib import suppress
 from typing import Any
 
 from lanekeep.carla.control import BRAKE
 from lanekeep.data.topics import stamp_of
-from lanekeep.errors import LanekeepError
 from lanekeep_nodes.base import LanekeepNode
 from lanekeep_nodes.carla.bridge import Ego
 from lanekeep_nodes.carla.controls import Controls
@@ -38,8 +36,7 @@ class CarlaWatchdogNode(LanekeepNode[CarlaWatchdogParameters]):
         give_up_s = self._ticked_s + CONFIRM_S
         self._controls.leave_braked(self._now_ns)
         while self._braked_ticks < 2 and time.monotonic() < min(give_up_s, self._ticked_s + PAUSED_S):
-            with suppress(LanekeepError):  # the news that the rest of the graph is dead must not end the braking
-                self.executor.spin_once(timeout_sec=0.02)
+            self.executor.spin_once(timeout_sec=0.02)
 
     def _on_control(self, message: Any) -> None:
         if message.header.frame_id != self.get_name():
