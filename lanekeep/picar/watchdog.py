@@ -41,8 +41,8 @@ class Watchdog:
     def __init__(self, bus_number: int, address: int, stop: Sequence[Write]) -> None:
         self._line, far_end = socket.socketpair()
         with far_end:
-            start = "import sys; sys.path[0:1] = []; from lanekeep.picar.watchdog import main; main()"
-            command = [sys.executable, "-c", start, json.dumps([bus_number, address, stop])]
+            start = "from lanekeep.picar.watchdog import main; main()"  # -P keeps the current folder off the path
+            command = [sys.executable, "-P", "-c", start, json.dumps([bus_number, address, stop])]
             self._process = subprocess.Popen(command, stdin=far_end, start_new_session=True)  # type: ignore[call-overload]
         if self._line.recv(1) != WELL:
             raise LanekeepError("the motors' watchdog did not start")
