@@ -4,7 +4,6 @@ import io
 import shutil
 import sqlite3
 import struct
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -23,6 +22,7 @@ from lanekeep.data.bag_files import is_packed, missing_parts, storage_files, sto
 from lanekeep.data.privacy import without_login
 from lanekeep.data.salvage import without_zero_tail
 from lanekeep.errors import LanekeepError
+from lanekeep.files import scratch_folder
 from lanekeep.settings import read_yaml
 
 MAX_RECORD_BYTES = 2**28
@@ -164,7 +164,7 @@ class BagReader:
             logs, packed = [log for log in logs if log.is_file() and log.stat().st_size], is_packed(file)
             address = f"{file.resolve().as_uri()}?immutable=1"  # which leaves no lock or log file beside the bag
             if logs or packed:  # SQLite recovers from a log by writing, so it gets a copy
-                folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self._scratch))).resolve()
+                folder = stack.enter_context(scratch_folder(self._scratch)).resolve()
                 with file.open("rb") as stored, (folder / file.name).open("wb") as copy:
                     shutil.copyfileobj(unpacking(stored) if packed else stored, copy)
                 for log in logs:
