@@ -274,6 +274,13 @@ def test_of_a_file_and_its_packed_twin_the_whole_one_is_read(storage, half):
     assert contents(converted("bag")) == LEFT
 
 
+def test_an_mcap_file_that_ends_in_a_gigabyte_of_zeros_gives_what_it_has():
+    file = Path(write(drive(), storage=StoragePlugin.MCAP), "bag.mcap")
+    os.truncate(file, file.stat().st_size - 60)
+    os.truncate(file, 2**30)
+    assert contents(converted("bag")) == LEFT
+
+
 def odometry(ns, x, y=0.0):
     vector = make("geometry_msgs/Vector3", x, y, 0)
     pose = make(

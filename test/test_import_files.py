@@ -190,7 +190,13 @@ def test_a_tub_is_read_by_its_manifest_and_its_deletions_are_honoured():
     last = {"paths": ["catalog_1.catalog"], "deleted_indexes": [1]}
     Path("tub/manifest.json").write_text(f"[]\n[]\n{{}}\n{{}}\n{json.dumps(last)}\n")
     Path("tub/catalog_0.catalog").write_text(record(8))
-    lines = [record(0), record(1), "\0" * 30, record(2)[:40] + record(3), record(4, **{"user/throttle": -0.2})]
+    lines = [
+        record(0, **{"user/mode": "User "}),
+        record(1),
+        "\0" * 30,
+        record(2)[:40] + record(3),
+        record(4, **{"user/throttle": -0.2}),
+    ]
     lines += [record(5, **{"user/mode": "local"}), record(6).replace("user/angle", "user/steering"), record(9)]
     Path("tub/catalog_1.catalog").write_text("\n".join(lines))
     dataset = converted("tub")

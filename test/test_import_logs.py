@@ -80,6 +80,7 @@ def test_options_and_units_in_the_header_win_over_a_three_camera_logs_own():
         ("image steer", "{n}.png {comma}", "."),
         ("steer image", "{comma} {n}.png", "."),
         ("frame,steer", "{n}.0,{s}", "."),
+        ("fileName,steer", "00{n},{s}", "."),
     ],
 )
 def test_quoting_and_separators(header, row, folder):
@@ -165,6 +166,14 @@ def test_steering_markers_are_cut_but_a_raw_axis_is_refused():
 def test_a_time_that_is_no_reading_does_not_tear_the_drive_apart(start, absurd):
     dataset = converted(numbered("timestamp", [absurd if n == 9 else start + n / 10 for n in range(20)]))
     assert np.diff(dataset.labels["time_s"]) == pytest.approx(0.1, abs=1e-3)
+
+
+@pytest.mark.parametrize("form", ["1,700,000.{}", "1.700.000,{}", "1\N{NO-BREAK SPACE}700\N{NO-BREAK SPACE}000,{}"])
+def test_times_with_thousands_marks_and_a_row_of_totals(form):
+    rows = [f"{n}.png;{s};{form.format(2 * n)}" for n, s in enumerate(STEER)]
+    dataset = converted(log(["image;steer;time", *rows, "Total;0.25;5100000"]))
+    assert (contents(dataset), dataset.info.sources[0].cut) == (RIGHT, {})
+    assert dataset.labels["time_s"] == pytest.approx([0, 0.2, 0.4])
 
 
 @pytest.mark.parametrize("end", ["", "\0" * 200_000, "\0\0\0" + "2.png,0.5,1\n"])

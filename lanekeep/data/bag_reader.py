@@ -19,7 +19,7 @@ from zstandard import ZstdDecompressor, ZstdError
 
 from lanekeep.data import ros1
 from lanekeep.data.bag_files import is_packed, missing_parts, storage_files, storage_of, unpacking, without_twins
-from lanekeep.data.privacy import without_login
+from lanekeep.data.privacy import anonymised
 from lanekeep.data.salvage import without_zero_tail
 from lanekeep.errors import LanekeepError
 from lanekeep.files import scratch_folder
@@ -116,7 +116,7 @@ class BagReader:
             self.notes.append(f"its files are numbered, and {missing:,} between the first and the last are missing")
 
     def _note(self, file: Path, what: str) -> None:
-        self.notes.append(f"{without_login(file.name)} {what}")
+        self.notes.append(f"{anonymised(file.name)} {what}")
 
     def _promised(self) -> int:
         with suppress(LanekeepError, KeyError, TypeError, ValueError):

@@ -10,14 +10,19 @@ _USUAL_STEMS = ("images", "img", "tub", "data", "dataset", "driving_log", "log")
 _HOLD_HOMES = ("home", "users", "media")  # their folders are named after people
 
 
-def without_login(name: str) -> str:
-    """The name of a file or topic, with `user` in place of this user's login name."""
-    logins = set[str]()
+def login_names() -> set[str]:
+    """This user's, and that of the home folder."""
+    names = set[str]()
     for ask in (getpass.getuser, lambda: Path.home().name):
         with suppress(OSError, KeyError, RuntimeError):  # a container's user may have neither
-            logins.add(ask())
+            names.add(ask())
+    return names - {""}
+
+
+def anonymised(name: str) -> str:
+    """The name of a file or topic, with `user` in place of this user's login name."""
     name = os.fsencode(name).decode(errors="replace")
-    for login in sorted(filter(None, logins), key=len, reverse=True):
+    for login in sorted(login_names(), key=len, reverse=True):
         name = re.sub(rf"(?<![a-z]){re.escape(login)}(?![a-z])", "user", name, flags=re.IGNORECASE)
     return name
 
@@ -27,4 +32,4 @@ def shared_name(path: Path, depth: int = 1) -> str:
     path = path.resolve()
     parts = [path, *path.parents][: depth + (depth == 1 and path.stem.lower() in _USUAL_STEMS)]
     names = ["user" if part.parent.name.lower() in _HOLD_HOMES and part.is_dir() else part.name for part in parts]
-    return without_login("/".join(filter(None, reversed(names))))
+    return anonymised("/".join(filter(None, reversed(names))))

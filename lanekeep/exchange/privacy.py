@@ -1,10 +1,10 @@
 """Keeps login names and home folders out of files that are passed on."""
 
-import getpass
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from lanekeep.data.privacy import login_names
 
 
 def _homes() -> str:
@@ -21,11 +21,8 @@ def names_a_home(content: bytes) -> bool:
 
 def without_login(text: str) -> str:
     """With ~ for each home folder, and for the login name where it is a folder's name."""
-    names = {Path.home().name}
-    with suppress(KeyError, OSError):  # a container's user may have no name
-        names.add(getpass.getuser())
     text = re.sub(_homes(), "~", text)
-    for name in filter(None, names):
+    for name in login_names():
         text = re.sub(rf"(?<![^\s/\\]){re.escape(name)}(?=[/\\])|^{re.escape(name)}$", "~", text)
     return text
 

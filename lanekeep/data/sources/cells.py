@@ -20,18 +20,23 @@ SPACES = " "
 LOOK_AHEAD_LINES = 200
 MAX_LINE = 2**16
 MAX_CELL_LINES = 20
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?P<mark>[,. '])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+)?")
+_SUMMARIES = ("total", "total:", "sum", "average", "mean")
 _HAS_IMAGE = re.compile("|".join(map(re.escape, SUFFIXES)), re.IGNORECASE)
 _UTF_16 = re.compile(rb"\xff\xfe|\xfe\xff|([^\0]\0){2}|(\0[^\0]){2}")
 
 
 def number(cell: str) -> float:
-    """NaN for anything else. Steering and speed never have thousands, so a comma is the decimal one."""
+    """NaN for anything else. A lone comma or point is the decimal one, since steering and speed have no thousands."""
     if cell[-1:] == "-" or (cell[:1] == "(" and cell[-1:] == ")"):  # as some spreadsheets show a negative number
         cell = f"-{cell.strip('()').removesuffix('-')}"
     try:
         value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").lstrip("'"))
     except ValueError:
-        return math.nan
+        if (usual := unicodedata.normalize("NFKC", cell)) != cell:  # full-width signs, and spaces that do not break
+            return number(usual)
+        grouped = _GROUPED.fullmatch(cell)
+        return number(cell.replace(grouped["mark"], "")) if grouped else math.nan
     return value if math.isfinite(value) and "_" not in cell else math.nan
 
 
@@ -134,7 +139,7 @@ class Table:
                 yield row[:-1] if cut_short else row  # 0.1 may be what is left of 0.15
 
     def _is_data(self, row: list[str]) -> bool:
-        """Not empty, a comment, or the header of a file that was appended."""
-        if not row or row[0].startswith("#"):
+        """Not empty, a comment, a spreadsheet's total, or the header of a file that was appended."""
+        if not row or row[0].startswith("#") or (row[0].lower() in _SUMMARIES and not any(map(is_image, row))):
             return False
         return len(row) != len(self.header) or plain(row[-1]) != self.header[-1]

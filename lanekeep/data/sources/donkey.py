@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from lanekeep.data.labelling import DAMAGED_RECORDS, STANDING
-from lanekeep.data.privacy import without_login
+from lanekeep.data.privacy import anonymised
 from lanekeep.data.readings import is_marker
 from lanekeep.data.salvage import text_lines
+from lanekeep.data.sources.cells import plain
 from lanekeep.data.sources.finder import Finder
 from lanekeep.data.sources.log import Log
 from lanekeep.data.sources.source import ImportOptions
@@ -67,7 +68,7 @@ class Tub(Log):
             except _NOT_JSON:
                 self.damaged[DAMAGED_RECORDS] += 1
                 continue
-            by_hand = record.get("user/mode") in ("user", None) or not key.startswith("user/")
+            by_hand = plain(str(record.get("user/mode") or "user")) == "user" or not key.startswith("user/")
             cut = "deleted" if index in self._deleted else None if by_hand else "steered by a model"
             self.add(file, steer, cut, index=index, time_s=_time_s(record))
             throttles.append(throttle if key.startswith("user/") else math.nan)
@@ -112,15 +113,15 @@ class Tub(Log):
         here, live = {file.name.lower(): file for file in found}, [name.lower() for name in self._live_names()]
         self._may_be_stale = not live
         for name in sorted(set(here) - set(live or here), key=natural):
-            self.notes.append(f"{without_login(name)} is left out as stale, since manifest.json does not list it")
+            self.notes.append(f"{anonymised(name)} is left out as stale, since manifest.json does not list it")
         if legacy := _files(self.path, _LEGACY):
             self.notes.append(f"{len(legacy):,} record files of a legacy tub beside the catalogs are left out")
         for name in live or here:
             if name not in here:
-                self.notes.append(f"{without_login(name)} is missing")
+                self.notes.append(f"{anonymised(name)} is missing")
                 continue
             if not here[name].stat().st_size:
-                self.notes.append(f"{without_login(name)} is empty")
+                self.notes.append(f"{anonymised(name)} is empty")
             for line in text_lines(here[name], MAX_LINE):
                 # After a power cut, the next record follows the broken one on its line.
                 texts = re.split(r'(?=\{"_index")', line.rstrip("\0") or line)

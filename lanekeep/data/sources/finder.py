@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -63,7 +64,7 @@ class Finder:
 
     def __call__(self, written: Sequence[str]) -> list[str]:
         """Each one's path, or nothing."""
-        rows: dict[str, list[int]] = defaultdict(list)
+        rows: dict[str, array[int]] = defaultdict(lambda: array("L"))
         names = []
         for row, path in enumerate(written):
             folder, _, name = path.replace("\\", "/").rpartition("/")

@@ -61,13 +61,13 @@ class Sources:
                     raise
                 self._skip(found.path, found.root, "it has no images of its own")
                 continue
-            own, earlier = set(filter(None, reader.files)), images.setdefault(found.root, set())
-            if 2 * len(own & earlier) > len(own):
+            earlier = images.setdefault(found.root, set())
+            if 2 * sum(file in earlier for file in reader.files) > sum(map(bool, reader.files)):
                 self._skip(found.path, found.root, "an earlier source has the same images")
                 continue
-            folders |= {file.rpartition("/")[0] for file in own} | reader.other_folders
-            earlier |= own if len(self) > 1 else set()
-            del own
+            folders |= {file.rpartition("/")[0] for file in reader.files} | reader.other_folders
+            if found is not self._found[-1]:
+                earlier.update(filter(None, reader.files))
             yield reader
         for folder, root in self._pictures:
             if str(folder.resolve()) not in folders:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lanekeep.data.bag_reader import BagReader, Raw, decode
 from lanekeep.data.labelling import STANDING
-from lanekeep.data.privacy import without_login
+from lanekeep.data.privacy import anonymised
 from lanekeep.data.readings import is_standing, plausible_speeds, usual_speed
 from lanekeep.data.sources.log import Log
 from lanekeep.data.sources.pairing import COMMAND_LASTS_S, Pairs, is_stamped, pair, sent_on_change
@@ -40,7 +40,7 @@ class ForeignBag(Log):
         super().__init__(bag.path, options)
         self._bag, survey = bag, Survey(bag, options)
         self._image_topic, steer_topic = survey.image_topic(), survey.steer_topic()
-        shown = [without_login(topic) for topic in (self._image_topic, steer_topic)]
+        shown = [anonymised(topic) for topic in (self._image_topic, steer_topic)]
         self.notes += [f"images are from {shown[0]}, and steering from {shown[1]}", *bag.notes]
         images, commands = survey.series[self._image_topic], _readable(survey.series[steer_topic])
         if unread := len(survey.series[steer_topic]) - len(commands):
@@ -92,9 +92,9 @@ class ForeignBag(Log):
             floor = CREEP_MPS / unit_mps if unit_mps else 0.0
             # Many odometries leave their twist at zero. CARLA's speed is always true.
             if not (usual_speed(speeds) > floor or self.options.speed_topic or self.is_small is False):
-                self.notes.append(f"{without_login(topic)} never shows the car moving, so it is not used")
+                self.notes.append(f"{anonymised(topic)} never shows the car moving, so it is not used")
                 continue
-            self.notes.append(f"standstill is read from {without_login(topic)}")
+            self.notes.append(f"standstill is read from {anonymised(topic)}")
             pairs = pair(images, series)
             rows = pairs.within(pairs.lasts_s)
             standing = is_standing(speeds) | (speeds <= floor)

@@ -26,12 +26,12 @@ MLIS, MLIS_UNIT = {"image_id", "angle", "speed"}, Unit(name="MLiS angle", straig
 STEERING_NAMES = ("steer", "steering", "steering_angle", "steer_angle", "angle", "wheel", "user_angle")
 UNIT_SUFFIXES = {"": None, "_deg": "deg", "_degrees": "deg", "_rad": "rad", "_radians": "rad"}
 HEADER_NAMES = {name + suffix for name in STEERING_NAMES for suffix in UNIT_SUFFIXES}
-ID_NAMES = ("image_id", "image", "image_name", "frame", "frame_id", "img", "filename", "file", "id")
+ID_NAMES = ("image_id", "image", "image_name", "frame", "frame_id", "img", "filename", "file_name", "file", "id")
 SPEED_SUFFIXES = {"": None, "_mph": "mph"} | dict.fromkeys(("_mps", "_m_s", "_ms"), "m/s")
 SPEED_SUFFIXES |= dict.fromkeys(("_kmh", "_km_h", "_kph", "_kmph"), "km/h")
 SPEED_WORDS = ("speed", "velocity", "vel", *(f"{of}_speed" for of in ("vehicle", "car", "ego", "forward", "current")))
 SPEED_NAMES = {word + suffix for word in SPEED_WORDS for suffix in SPEED_SUFFIXES}
-TIME_NAMES = ("timestamp", "time", "time_s", "stamp", "t", "ts", "timestamp_ms", "time_ms", "ts_micro")
+TIME_NAMES = ("timestamp", "time_stamp", "time", "time_s", "stamp", "t", "ts", "timestamp_ms", "time_ms", "ts_micro")
 _MANOEUVRE_WORDS = {"recta": "straight", "curva": "bend", "left_turn": "left", "right_turn": "right"}
 _TIME_IN_NAME = re.compile(r"(\d{4})_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d{3})\.\w+$")
 
