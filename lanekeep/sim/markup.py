@@ -1,12 +1,14 @@
 """Reads the XML of an OpenDRIVE file in bounded time and memory, whatever it holds."""
 
+import sys
 from xml.etree.ElementTree import Element, SubElement
 from xml.parsers import expat
 
 from lanekeep.errors import LanekeepError
 
 MAX_ELEMENTS = 1_000_000  # 64 MiB of CARLA's towns have half as many
-MAX_ATTRIBUTES = 3_000_000
+MAX_USED_ELEMENTS = 400_000
+MAX_USED_ATTRIBUTES = 4 * MAX_USED_ELEMENTS
 MAX_DEPTH = 64
 MAX_TAG_BYTES = 2 * 2**20
 CHUNK_BYTES = 2**18
@@ -42,22 +44,27 @@ class _Tree:
     def __init__(self) -> None:
         self.top = Element("")
         self._open: list[Element | None] = [self.top]
-        self._elements = self._attributes = 0
+        self._elements = self._used = self._attributes = 0
 
     def start(self, name: str, attributes: dict[str, str]) -> None:
         self._elements += 1
-        self._attributes += len(attributes)
-        if self._elements > MAX_ELEMENTS or self._attributes > MAX_ATTRIBUTES:
-            raise LanekeepError(f"passes the limit of {MAX_ELEMENTS:,} elements or {MAX_ATTRIBUTES:,} attributes")
+        if self._elements > MAX_ELEMENTS:
+            raise LanekeepError(f"passes the limit of {MAX_ELEMENTS:,} elements")
         if len(self._open) > MAX_DEPTH:
             raise LanekeepError(f"has elements that are nested more than {MAX_DEPTH} deep")
         parent, tag = self._open[-1], name.rpartition(":")[2]
+        unused = parent is not None and parent is not self.top and tag not in USED.get(parent.tag, ())
         # OpenDRIVE 1.9 lays roadworks over a road as a second, temporary set of lanes.
-        if parent is None or attributes.get("layer") == "temporary":
+        if parent is None or unused or (tag == "lanes" and attributes.get("layer") == "temporary"):
             self._open.append(None)
-        else:
-            used = parent is self.top or tag in USED.get(parent.tag, ())
-            self._open.append(SubElement(parent, tag, attributes) if used else None)
+            return
+        self._used, self._attributes = self._used + 1, self._attributes + len(attributes)
+        if self._used > MAX_USED_ELEMENTS or self._attributes > MAX_USED_ATTRIBUTES:
+            raise LanekeepError(
+                f"passes the limit of {MAX_USED_ELEMENTS:,} elements or {MAX_USED_ATTRIBUTES:,} attributes of roads"
+            )
+        shared = {sys.intern(key): value for key, value in attributes.items()}  # the same few names, over and over
+        self._open.append(SubElement(parent, sys.intern(tag), shared))
 
     def end(self, _name: str) -> None:
         self._open.pop()
