@@ -90,9 +90,9 @@ def route_of(text, name="random"):
     return world_of(text).course(name, "map", 0)
 
 
-def expert_on(text, folder):
+def expert_on(text, folder, **car):
     (folder / "own.xodr").write_text(text)
-    score = examine(None, Scenario(map=str(folder / "own.xodr"), km=0.25), Profile()).score
+    score = examine(None, Scenario(map=str(folder / "own.xodr"), km=0.25), Profile(car=Car(**car))).score
     return score["completed"], score["departures"], score["interventions"]
 
 
@@ -201,7 +201,8 @@ def test_the_expert_drives_what_is_left_of_any_corner(tmp_path_factory, angle, r
     assert expert_on(text, tmp_path_factory.mktemp("corner")) == (True, 0, 0)
 
 
-def test_a_turn_is_taken_by_a_car_that_can_make_it():
+def test_a_turn_is_taken_by_a_car_that_can_make_it(tmp_path):
+    assert expert_on(two_streets(8), tmp_path, lock_deg=20) == (True, 0, 0)
     world = world_of(two_streets(12))
     assert world.course("outer", "map", 0).lap_m == pytest.approx(180 + 12 * math.pi, abs=0.1)
     with pytest.raises(LanekeepError, match="no circuit"):

@@ -9,7 +9,7 @@ from typing import Any
 
 from lanekeep.driving.arbiter import Arbiter
 from lanekeep.driving.expert import RouteExpert
-from lanekeep.driving.geometry import Pixels
+from lanekeep.driving.geometry import Car, Pixels
 from lanekeep.driving.guard import Guard
 from lanekeep.driving.pilot import Pilot
 from lanekeep.driving.profile import Profile
@@ -66,16 +66,16 @@ class Drive:
             episode.advance(guard.last)
 
 
-def _legs(scenario: Scenario, world: World, starts: int) -> list[Scenario]:
+def _legs(scenario: Scenario, world: World, car: Car, starts: int) -> list[Scenario]:
     """A long drive is split into legs, each with its own seed."""
     if starts > 1:
-        lap_m = world.course(scenario.route, scenario.side, scenario.seed).lap_m
+        lap_m = world.course(scenario.route, scenario.side, scenario.seed, car=car).lap_m
         return [scenario.start_number(number, starts, lap_m) for number in range(starts)]
     if not scenario.km:
         return [scenario.changed(seed=leg_seed(scenario.seed, lap), laps=1) for lap in range(scenario.laps)]
     leg_km = LEG_KM * world.scale**2
     if scenario.route != "random":  # whole laps, so that every part of the circuit counts alike
-        leg_km = world.course(scenario.route, scenario.side, scenario.seed).lap_m / 1000
+        leg_km = world.course(scenario.route, scenario.side, scenario.seed, car=car).lap_m / 1000
     count = math.ceil(scenario.km / leg_km - 1e-9)
     return [
         scenario.changed(seed=leg_seed(scenario.seed, leg), km=min(leg_km, scenario.km - leg * leg_km))
@@ -94,7 +94,7 @@ def examine(
 ) -> Result:
     """Scores a model, or without one the expert, on the same legs in each condition. `watch` sees the first leg."""
     worlds = lru_cache(2 * THREADS)(world_source(scenario.map))
-    legs = _legs(scenario, worlds(scenario.seed), starts)
+    legs = _legs(scenario, worlds(scenario.seed), profile.car, starts)
     jobs = [(number, *each.applied_to(leg, profile)) for leg in legs for number, each in enumerate(conditions)]
 
     def score(job: tuple[int, Scenario, Profile], cancelled: Event) -> tuple[Tally, dict[str, Any], float]:

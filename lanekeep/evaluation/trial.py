@@ -35,10 +35,10 @@ class Trial:
         self._scenario, self._car, self._restart_every_m = scenario, car, restart_every_m
         self._random = random.Random(f"starts {scenario.seed}")
         start, self._scale = scenario.start, world.scale
-        self.lap_m = world.course(scenario.route, scenario.side, scenario.seed).lap_m
+        self.lap_m = world.course(scenario.route, scenario.side, scenario.seed, car=car).lap_m
         self._goal_m = scenario.km * 1000 or (math.inf if scenario.seconds else scenario.laps * self.lap_m)
         wanted_m = min(self._goal_m, (scenario.seconds or math.inf) * car.cruise_mps, MAX_ROUTE_M * world.scale)
-        self.route = world.course(scenario.route, scenario.side, scenario.seed, start.station_m + wanted_m).route
+        self.route = world.course(scenario.route, scenario.side, scenario.seed, start.station_m + wanted_m, car).route
         self._end_m = self.route.length_m - RUN_OUT_M / 2 * world.scale
         if start.station_m >= self._end_m:
             raise LanekeepError(f"the start at {start.station_m:g} m is past the route's end at {self._end_m:.0f} m")

@@ -35,7 +35,7 @@ Sample = tuple[dict[str, float], Pixels]
 
 
 def posed(world: World, scenario: Scenario, profile: Profile, camera: Camera, count: int) -> Iterator[Sample]:
-    route, car = world.course(scenario.route, scenario.side, scenario.seed).route, profile.car
+    route, car = world.course(scenario.route, scenario.side, scenario.seed, car=profile.car).route, profile.car
     expert, renderer = RouteExpert(route, car), Renderer(world.polygons, camera)
     for stamp_ns, station_m, pose, look in _views(world, route, scenario.seed, profile, count):
         label, guidance = expert.step(pose, Progress(station_m, 0))
@@ -47,7 +47,7 @@ def posed(world: World, scenario: Scenario, profile: Profile, camera: Camera, co
 
 def without_lane(world: World, scenario: Scenario, profile: Profile, camera: Camera, count: int) -> Iterator[Sample]:
     """The same place with its road, or its tape, taken away."""
-    route = world.course(scenario.route, scenario.side, scenario.seed).route
+    route = world.course(scenario.route, scenario.side, scenario.seed, car=profile.car).route
     material = world.polygons["material"]
     laid = material == Material.WHITE if profile.car.is_small else material < Material.WALL
     renderer = Renderer(world.polygons[~laid], camera)
