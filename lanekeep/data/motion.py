@@ -14,6 +14,7 @@ MAX_STEP_S = 0.26  # frames further apart are too unlike
 STRETCH = 50  # frames
 REACH = 20  # frames by which labels are tried early and late
 MIN_PAIRS = 40
+ALIKE = 0.2  # the least correlation of two pictures of one scene
 SURE = 0.35  # a correlation that chance seldom gives
 CLEAR = 0.5  # one that is reason enough to overrule a format's own sign
 
@@ -94,5 +95,8 @@ def _moves(firsts: list[int], frame: Callable[[int], Pixels | None]) -> tuple[ND
         }
         before, after = greys.values()
         if before is not None and after is not None and before.shape == after.shape:
-            moves[first] = float(np.median(flow.calc(before, after, None)[: len(before) * 2 // 3, :, 0]))  # type: ignore[call-overload]
+            move = float(np.median(flow.calc(before, after, None)[: len(before) * 2 // 3, :, 0]))  # type: ignore[call-overload]
+            # Unrelated pictures have a flow too, which means nothing.
+            if cv2.matchTemplate(np.roll(before, round(move), axis=1), after, cv2.TM_CCOEFF_NORMED).item() > ALIKE:
+                moves[first] = move
     return np.array(list(moves), np.intp), np.array(list(moves.values()))
