@@ -74,7 +74,7 @@ def training():
     from lanekeep.training.samples import Samples
 
     held_in = len(Samples([frames()], Recipe()).split(0)[0])
-    lines, _, ours_mib = rig.lanekeep("train", "data", "-o", "model.onnx", "--recipe", "default", "--epochs", 6)
+    lines, _, ours_mib = rig.lanekeep("train", "data", "-o", "timed.onnx", "--recipe", "default", "--epochs", 6)
     ours = held_in / np.median(np.diff([at_s for line, at_s in lines if line.startswith("epoch")]))
     theirs, theirs_mib = donkeycar("train")
     yield "Training at batch 64", f"{ours:,.0f} samples/s", f"{theirs:,.0f} samples/s", ours / theirs

@@ -75,8 +75,8 @@ def drive(
 
         write_json(write_objects, carla_objects(CarlaOptions.parse(chosen, "")))
         return
-    if fault := next(missing_ros(), None):
-        raise LanekeepError(str(fault))
+    if missing := next(missing_ros(), None):
+        raise LanekeepError(str(missing))
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 

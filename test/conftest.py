@@ -13,6 +13,7 @@ from lanekeep_nodes.discovery import keep_private
 # Set before any ROS code loads. Each test run has its own domain, apart from the user's robots and from other runs.
 os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 70)
 os.environ.pop("LANEKEEP_NETWORK", None)
+os.environ["LANEKEEP_CALIBRATION"] = "no-calibration.yaml"  # in each test's own folder, in place of the developer's
 keep_private()
 os.environ["OMP_NUM_THREADS"] = "1"  # another test runs beside this one, often in real time
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on its deafness to Ctrl-C

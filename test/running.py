@@ -61,9 +61,12 @@ def started(*arguments, command=COMMAND, **options):
     try:
         yield process
     finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        print(process.communicate()[0] if not process.stdout.closed else "")
+        # A descendant with a group of its own, such as a worker of torchrun, would hold the output open for ever.
+        escaped = descendants(process.pid) if process.poll() is None else []
+        for kill, pid in (os.killpg, process.pid), *((os.kill, each) for each in escaped):
+            with suppress(ProcessLookupError):
+                kill(pid, signal.SIGKILL)
+        print(process.communicate(timeout=PATIENCE_S)[0] if not process.stdout.closed else "")
 
 
 def alive(pid):
@@ -74,9 +77,10 @@ def alive(pid):
 
 
 def descendants(pid):
-    children = [
-        int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
-    ]
+    children = []
+    with suppress(OSError):  # it may end meanwhile
+        for file in Path(f"/proc/{pid}/task").glob("*/children"):
+            children += map(int, file.read_text().split())
     return children + [each for child in children for each in descendants(child)]
 
 
