@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>lanekeep</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Teach a car to keep its lane from one camera: PilotNet, DAgger and a built-in simulator.</description>
   <maintainer email="maintainers@lanekeep.invalid">The lanekeep maintainers</maintainer>
   <license>Apache-2.0</license>

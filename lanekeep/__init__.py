@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from lanekeep.data.dataset import Dataset
     from lanekeep.driving.pilot import Pilot
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Dataset", "LanekeepError", "Pilot"]
 
 # ONNX Runtime reads this as it loads. Without it, it keeps an id of the machine and reports its use to Microsoft.

@@ -1,6 +1,5 @@
 import gc
 import json
-import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -60,7 +59,7 @@ def drive(
     network: Annotated[bool | None, Option("--network", help="PiCar: let a laptop reach the graph.")] = None,
 ) -> None:
     """Drive through the ROS 2 graph, and print the score."""
-    from lanekeep.files import check_video_name, check_writable, write_json
+    from lanekeep.files import scratch_folder, write_json
     from lanekeep_nodes.host import preload
     from lanekeep_nodes.supervisor import missing_ros, run_graph
 
@@ -82,13 +81,9 @@ def drive(
 
     from lanekeep.picar.terminal import terminal
 
-    for file in filter(None, (json_file, html, video)):
-        check_writable(file)
-    if video:
-        check_video_name(video)
-    with tempfile.TemporaryDirectory() as scratch:
-        score_file, logbook = Path(scratch, "score.json"), Path(scratch, "logbook.json")
-        bag = record or (Path(scratch, "bag") if video else None)
+    with scratch_folder() as scratch:
+        score_file, logbook = scratch / "score.json", scratch / "logbook.json"
+        bag = record or (scratch / "bag" if video else None)
         chosen |= o.given(score=score_file, logbook=logbook, record=bag)
         # Planning loads the model and may start DDS, neither of which the graph's processes should inherit.
         with ProcessPoolExecutor(1, get_context("fork")) as planner:

@@ -52,7 +52,7 @@ def evaluate(
     video: o.Video = None,
 ) -> None:
     """Score a model without ROS: in the built-in simulator, or on a dataset. Lists of values are all combined."""
-    from lanekeep.files import check_writable, write_json
+    from lanekeep.files import write_json
     from lanekeep_cli.display import leave_report, print_score, print_table, say
 
     where = o.given(map=map_name, route=route, side=side, km=km, laps=laps)
@@ -64,8 +64,6 @@ def evaluate(
         raise LanekeepError("--replay goes with --dataset, and --against with a drive or a replay")
     if disturb_every is not None and not disturb:
         raise LanekeepError("--disturb-every goes with --disturb")
-    for file in filter(None, (json_file, html)):
-        check_writable(file)
     if dataset and not replay:
         _on_dataset(model, dataset, json_file, html)
         return

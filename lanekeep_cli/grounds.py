@@ -4,7 +4,6 @@ import json
 import math
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from lanekeep.evaluation.closed_loop import Advance
 from lanekeep.evaluation.logbook import Result
 from lanekeep.evaluation.scenario import Scenario
 from lanekeep.experiments.ground import EPISODE_S, Ground, Order, Simulator
+from lanekeep.files import scratch_folder
 
 
 class Carla:
@@ -48,12 +48,12 @@ class Carla:
 
 
 def _drive(scenario: Scenario, profile: Profile, *words: object) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory(prefix="lanekeep-") as scratch:
-        vehicle, score = Path(scratch, "vehicle.yaml"), Path(scratch, "score.json")
+    with scratch_folder() as scratch:
+        vehicle, score = scratch / "vehicle.yaml", scratch / "score.json"
         vehicle.write_text(profile.model_dump_json(), encoding="utf-8")
         where = "--town", scenario.map, "--route", scenario.route, "--side", scenario.side, "--seed", scenario.seed
         command: tuple[object, ...] = "drive", "carla", "--fast", "--vehicle", vehicle, "--json", score, *where, *words
-        command += "--html", Path(scratch, "report.html")
+        command += "--html", scratch / "report.html"
         with subprocess.Popen(
             [sys.executable, "-m", "lanekeep_cli", *map(str, command)],
             stdout=subprocess.PIPE,

@@ -42,6 +42,7 @@ def _source(path: Path, html: Path | None) -> dict[str, Any]:
     from lanekeep.data.bag_reader import BagReader
     from lanekeep.data.convert import convert
     from lanekeep.data.sources.source import ImportOptions
+    from lanekeep.exchange.privacy import without_login
     from lanekeep.files import scratch_folder
     from lanekeep_cli.display import say, stages
 
@@ -61,7 +62,7 @@ def _source(path: Path, html: Path | None) -> dict[str, Any]:
             if about["kind"] != "bag":
                 raise
             say(f"It does not convert as it is: {error}")
-            return about | {"frames": 0, "findings": [], "refusal": str(error)}
+            return about | {"frames": 0, "findings": [], "refusal": without_login(str(error))}
         return _dataset(scratch / "data", path, html) | about
 
 
@@ -69,10 +70,11 @@ def _dataset(folder: Path, named: Path, html: Path | None) -> dict[str, Any]:
     from lanekeep.audit.evidence import Evidence
     from lanekeep.audit.summary import summarise
     from lanekeep.data.dataset import Dataset
+    from lanekeep.data.privacy import anonymised
     from lanekeep.reports import dataset as report
     from lanekeep_cli.display import bars, leave_report, say, stages
 
-    data, name = Dataset.open(folder), named.resolve().name
+    data, name = Dataset.open(folder), anonymised(named.resolve().name)
     with stages() as stage:
         summary = summarise(Evidence(data, stage("inspect")))
     say(report.verdict(summary), f"  left {bars(summary['histograms']['all']['all']['all'])} right")

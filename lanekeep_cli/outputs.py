@@ -104,7 +104,7 @@ class CheckedCommand(TyperCommand):
             paths = [Path(word) for word in words if isinstance(word, str | Path)]
             if option in kinds:
                 outputs += (Output(option, path, kinds[option]) for path in paths)
-            else:
+            elif not (option == "--from" and ctx.params.get("overwrite")):  # a model may be fine-tuned in its place
                 inputs += paths
         if self.name == "sweep":
             outputs += _sweep_files(Path(ctx.params["experiment"]), Path(ctx.params["output"]))

@@ -5,11 +5,11 @@ import json
 import os
 import socket
 import sys
-import tempfile
-from pathlib import Path
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, NamedTuple
 
 from lanekeep.errors import LanekeepError
+from lanekeep.files import scratch_folder
 from lanekeep_nodes.discovery import NETWORK, keep_private
 
 if TYPE_CHECKING:
@@ -56,8 +56,10 @@ class Placed:
         if graph.network:
             os.environ[NETWORK] = "1"
         keep_private()
-        self.namespace, self._claim = _claim_namespace()
-        self._folder = tempfile.TemporaryDirectory(prefix="lanekeep-")
+        self._held = ExitStack()
+        self.namespace, claim = _claim_namespace()
+        self._held.enter_context(claim)
+        self._folder = self._held.enter_context(scratch_folder())
         tree = {f"{self.namespace}/{name}": {"ros__parameters": values} for name, values in graph.parameters.items()}
         shared = ["--graph", ",".join(graph.parameters), "--ros-args", "-r", f"__ns:={self.namespace}"]
         shared += ["--params-file", self._write("parameters.yaml", tree)]  # JSON is YAML whose strings stay strings
@@ -70,15 +72,14 @@ class Placed:
         self.launcher = [sys.executable, "-P", "-m", "lanekeep_nodes.launcher", launches] if graph.includes else []
 
     def release(self) -> None:
-        self._claim.close()
-        self._folder.cleanup()
+        self._held.close()
 
     def _launch_arguments(self, include: Include) -> list[str]:
         given = include.arguments | {key: self._write(f"{key}.json", value) for key, value in include.files.items()}
         return [include.package, include.file, *(f"{key}:={value}" for key, value in given.items())]
 
     def _write(self, name: str, content: object) -> str:
-        path = Path(self._folder.name) / name
+        path = self._folder / name
         path.write_text(json.dumps(content, ensure_ascii=False, indent=1), encoding="utf-8")
         return str(path)
 

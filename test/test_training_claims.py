@@ -111,6 +111,8 @@ def test_a_model_is_replaced_only_with_overwrite():
     stripes(count=40)
     lanekeep(*command, "--overwrite")
     assert Pilot.load("model.onnx").info.recipe["epochs"] == 1
+    lanekeep(*command, "--overwrite", "--from", "model.onnx", "--seed", 5)
+    assert Pilot.load("model.onnx").info.seed == 5
 
 
 def curves_in(file):

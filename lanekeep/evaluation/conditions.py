@@ -57,6 +57,7 @@ class Condition(Settings):
 
     def applied_to(self, scenario: Scenario, profile: Profile) -> tuple[Scenario, Profile]:
         start = scenario.start.changed(offset_m=self.offset_m, heading_deg=self.heading_deg)
+        profile.check_speed(start.speed_mps)
         profile = profile.at_speed(self.speed_mps or 0).changed(sim=profile.sim.changed(delay_s=self.delay_s))
         return scenario.changed(start=start), profile
 

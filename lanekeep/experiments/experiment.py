@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -21,6 +20,7 @@ from lanekeep.experiments.dagger import Rounds, learn, silent
 from lanekeep.experiments.ground import Ground
 from lanekeep.experiments.held_out import other_maps, shared_maps
 from lanekeep.experiments.provenance import check_running, running_code
+from lanekeep.files import scratch_folder
 from lanekeep.settings import Settings
 from lanekeep.sim.maps import world_source
 from lanekeep.sim.names import is_tape, profile_for
@@ -148,9 +148,9 @@ def run_job(job: Job, grounds: Mapping[str, Ground]) -> tuple[dict[str, Any], by
     torch.set_num_threads(1)  # jobs run side by side, and so give the same result on any number of cores
     cv2.setNumThreads(1)
     datasets, scoring = [Dataset.open(path) for path in job.datasets], job.scoring
-    with tempfile.TemporaryDirectory(prefix="lanekeep-") as scratch:
+    with scratch_folder() as scratch:
         rounds = learn(
-            Path(scratch), job.plan, job.method, job.profile, job.recipe, grounds[job.collect_in], silent, datasets
+            scratch, job.plan, job.method, job.profile, job.recipe, grounds[job.collect_in], silent, datasets
         )
         *_, (pilot, frames) = rounds
         scores = [_score(pilot, name, job, grounds[scoring.place]) for name in dict.fromkeys(scoring.maps)]
