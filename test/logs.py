@@ -48,10 +48,9 @@ def snapshot(folder):
 def simulated_drive():
     """Frames of a winding country road, and the expert's share of full lock to the left for each."""
     profile = load_profile("sim")
-    profile = profile.changed(car=profile.car.changed(lock_deg=20))
     drive = Drive(world_source("country")(11), Scenario(seed=11, seconds=25), profile, None, "expert")
     frames, labels = zip(*((frame(), moment.expert.curvature) for moment, frame in drive), strict=True)
-    return np.array(frames[60:]), profile.car.lock_fractions(np.array(labels[60:]))
+    return np.array(frames[60:]), profile.car.changed(lock_deg=20).lock_fractions(np.array(labels[60:]))
 
 
 def write_log(folder, frames, to_the_right, header="image_name,steer", times=None):
