@@ -64,9 +64,12 @@ def check_writable(path: Path) -> None:
         raise LanekeepError(f"{path} is a folder; name a file")
     if path.exists() and not path.is_file():
         raise LanekeepError(f"{path} is a device or a pipe; name a file")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(path.parent, os.W_OK):
-        raise LanekeepError(f"{path.parent} is not writable")
+    # Missing folders are made only with the file, so that a refused command leaves none behind.
+    nearest = next(folder for folder in path.absolute().parents if os.path.lexists(folder))
+    if not nearest.is_dir():
+        raise LanekeepError(f"{nearest} is not a folder, so {path} cannot be written")
+    if not os.access(nearest, os.W_OK):
+        raise LanekeepError(f"{nearest} is not writable")
 
 
 def check_video_name(path: Path) -> None:

@@ -16,12 +16,10 @@ def sweep(
     from lanekeep.experiments.comparison import Comparison
     from lanekeep.experiments.experiment import load_jobs
     from lanekeep.experiments.sweep import run_jobs
-    from lanekeep.files import check_writable
     from lanekeep_cli.display import print_table, say
     from lanekeep_cli.grounds import GROUNDS
 
     settings, jobs = load_jobs(experiment)
-    check_writable(output / "jobs" / "any")
     comparison = Comparison(settings, jobs, run_jobs(jobs, output, GROUNDS, scheduler, processes, say))
     page = comparison.write(output, Path(experiment).stem)
     print_table(comparison.head, comparison.cells())
