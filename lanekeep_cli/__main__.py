@@ -1,6 +1,8 @@
 import logging
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import typer
@@ -56,15 +58,33 @@ def options(
         print(context.get_help())
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Makes each signal to stop a KeyboardInterrupt, so that half-written files are removed."""
+    caught = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        caught.append(number)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)  # even in a script's background job, which starts deaf to it
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
+        if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), interrupt)
+    try:
+        yield
+    except Exception:
+        if caught:  # compiled libraries, NumPy among them, can turn it into an error of their own
+            sys.exit(128 + signal.SIGINT)
+        raise
+
+
 def main() -> None:
     logging.basicConfig(format="note: %(message)s")
     settle_libraries()
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's background job starts deaf to it
-    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # so that half-written files are removed
-        if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
-        sys.exit(app(prog_name="lanekeep", standalone_mode=False))
+        with _interruptible():
+            sys.exit(app(prog_name="lanekeep", standalone_mode=False))
     except _UsageError as error:
         sys.exit(f"error: {one_line(error.format_message())}")
     except (LanekeepError, OSError) as error:

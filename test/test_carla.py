@@ -25,7 +25,8 @@ MANUAL = Topic("/carla/hero/vehicle_control_cmd_manual", "carla_msgs/msg/CarlaEg
 def test_the_shipped_model_laps_town07_with_one_command_for_each_tick(observer, town07):
     with bridge(observer, "--map", town07, "--do", "autopilot") as server:
         with started(*DRIVE, "--town", "town07", "--route", "outer", "--fast", "--json", "score.json") as drive:
-            observer.until(lambda: server["ticks"] > 2800 or drive.poll() is not None)
+            for ticks in range(700, 2801, 700):  # each part of the lap has its own patience
+                observer.until(lambda: server["ticks"] > ticks or drive.poll() is not None)  # noqa: B023
             assert (server["timeouts"], server["unexpected"]) == (0, 0)
             assert drive.wait(60) == 0
         server.until_braked()

@@ -3,6 +3,7 @@
 import resource
 import signal
 import struct
+import sys
 import time
 import zlib
 from pathlib import Path
@@ -58,6 +59,23 @@ def test_ctrl_c_ends_a_command_at_once_and_leaves_no_half_written_file(command, 
     assert (process.returncode, "Traceback" in output) == (130, False), output
     assert not leftovers()
     assert not [path for path in Path().glob("out*") if path.is_file() and path.suffix != ".checkpoint"]
+
+
+def test_ctrl_c_is_heard_in_a_background_job_and_inside_a_library_that_rewords_it():
+    script = """
+import signal, lanekeep.data.convert, lanekeep_cli.__main__
+def reworded(*_):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        raise SystemError from None
+lanekeep.data.convert.convert = reworded
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+lanekeep_cli.__main__.main()
+"""
+    with started("convert", "log", "-o", "out", command=(sys.executable, "-c", script)) as process:
+        output, _ = process.communicate(timeout=60)
+    assert (process.returncode, "Traceback" in output) == (130, False), output
 
 
 def limited(kind, size):
