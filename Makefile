@@ -44,7 +44,7 @@ KILTED := .venv/kilted
 KILTED_INSTALL := $(KILTED)/bin/python $(PIP) --constraint $(KILTED)/pins
 
 test-kilted: $(KILTED)/.ready
-	$(KILTED_INSTALL) '--editable=.[train,hub,cluster,test]'
+	$(KILTED_INSTALL) '--editable=.[train,gym,hub,cluster,test]'
 	$(KILTED)/bin/pytest --numprocesses 2 --dist worksteal
 
 test-kilted-short: $(KILTED)/.ready
@@ -74,7 +74,7 @@ $(MADE):
 	touch $@
 
 .venv/.all: $(REQUIREMENTS) $(MADE)
-	$(BIN)/python $(PIP) $(PINS) --editable '.[train,hub,cluster,test$(AND_ROS)]'
+	$(BIN)/python $(PIP) $(PINS) --editable '.[train,gym,hub,cluster,test$(AND_ROS)]'
 	touch $@ .venv/.demo
 
 # The stand-in for CARLA's bridge needs carla_msgs. A workspace that has the real one keeps it.

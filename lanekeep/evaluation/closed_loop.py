@@ -11,10 +11,9 @@ from lanekeep.driving.arbiter import Arbiter
 from lanekeep.driving.expert import RouteExpert
 from lanekeep.driving.geometry import Car, Pixels
 from lanekeep.driving.guard import Guard
-from lanekeep.driving.pilot import Pilot
+from lanekeep.driving.policy import Policy, is_shareable, steering_by
 from lanekeep.driving.profile import Profile
 from lanekeep.driving.records import Mode, Moment
-from lanekeep.driving.warp import Warp
 from lanekeep.evaluation.conditions import USUAL, Condition
 from lanekeep.evaluation.episode import Episode
 from lanekeep.evaluation.logbook import Result
@@ -38,28 +37,25 @@ class Drive:
         world: World,
         scenario: Scenario,
         profile: Profile,
-        pilot: Pilot | None,
+        pilot: Policy | None,
         mode: Mode,
         condition: Condition = USUAL,
     ) -> None:
-        self.rig = profile.rig(pilot.camera if pilot else None)
+        self.rig = profile.rig(None if pilot is None else pilot.camera)
         self.episode = Episode(
             world, scenario, profile, self.rig.camera, profile.arbiter.restart_every_m * (mode == "dagger"), condition
         )
         self.arbiter = Arbiter(profile.arbiter, profile.car, mode, scenario.seed)
-        self._profile, self._pilot = profile, pilot and pilot.twin(profile.car)
+        self._profile, self._steer = profile, None if pilot is None else steering_by(pilot, self.rig)
 
     def __iter__(self) -> Iterator[tuple[Moment, Callable[[], Pixels]]]:
-        episode, pilot, car = self.episode, self._pilot, self._profile.car
+        episode, steer, car = self.episode, self._steer, self._profile.car
         expert, guard = RouteExpert(episode.trial.route, car), Guard(self._profile.guard, car, lockstep=True)
         guard.arm()
-        warp = Warp(self.rig.camera, pilot.info) if pilot else None
         while not episode.trial.done:
             stamp_ns, pose, frame = episode.stamp_ns, episode.car.pose, cache(episode.render)
             label, guidance = expert.step(pose, episode.trial.progress)
-            policy = None
-            if pilot and warp:
-                policy = pilot.follow(warp.prepared(frame()), guidance, stamp_ns / 1e9)
+            policy = steer(frame(), guidance, stamp_ns / 1e9) if steer else None
             decision = self.arbiter.step(stamp_ns / 1e9, policy, label, guidance)
             guard.command(stamp_ns, decision.command, stamp_ns, 0.0)
             yield Moment(stamp_ns, policy, label, guidance, decision, guard.last, pose, episode.car.speed_mps), frame
@@ -84,7 +80,7 @@ def _legs(scenario: Scenario, world: World, car: Car, starts: int) -> list[Scena
 
 
 def examine(
-    pilot: Pilot | None,
+    pilot: Policy | None,
     scenario: Scenario,
     profile: Profile,
     advance: Advance = lambda _: None,
@@ -92,14 +88,14 @@ def examine(
     conditions: Sequence[Condition] = (USUAL,),
     watch: Callable[[Drive, Moment, Pixels], None] | None = None,
 ) -> Result:
-    """Scores a model, or without one the expert, on the same legs in each condition. `watch` sees the first leg."""
+    """Scores a policy, or without one the expert, on the same legs in each condition. `watch` sees the first leg."""
     worlds = lru_cache(2 * THREADS)(world_source(scenario.map))
     legs = _legs(scenario, worlds(scenario.seed), profile.car, starts)
     jobs = [(number, *each.applied_to(leg, profile)) for leg in legs for number, each in enumerate(conditions)]
 
     def score(job: tuple[int, Scenario, Profile], cancelled: Event) -> tuple[Tally, dict[str, Any], float]:
         number, leg, own = job
-        drive = Drive(worlds(leg.seed), leg, own, pilot, "autopilot" if pilot else "expert", conditions[number])
+        drive = Drive(worlds(leg.seed), leg, own, pilot, "expert" if pilot is None else "autopilot", conditions[number])
         trial, told, top_mps = drive.episode.trial, 0.0, 0.0
         for step, (moment, frame) in enumerate(drive):
             if cancelled.is_set():
@@ -119,7 +115,8 @@ def examine(
 
     total: Tally = Counter()
     tallies: list[Tally] = [Counter() for _ in conditions]
-    tops_mps, done = [0.0] * len(conditions), in_parallel(score, jobs)
+    tops_mps = [0.0] * len(conditions)
+    done = in_parallel(score, jobs) if pilot is None or is_shareable(pilot) else [score(job, Event()) for job in jobs]
     for (number, *_), (tally, _, top_mps) in zip(jobs, done, strict=True):
         total.update(tally)
         tallies[number].update(tally)

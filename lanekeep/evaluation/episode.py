@@ -45,10 +45,12 @@ class Episode:
         self.trial.logbook.frame(self.trial.driven_s, rgb)
         return rgb
 
-    def advance(self, applied: Verdict) -> None:
+    def advance(self, applied: Verdict, put_back: bool = True) -> None:
+        """Drives one step. Without `put_back`, a car that has departed stays where it is, and the drive must end."""
         self.car.step(applied.curvature + (self._push() if self._lock else 0.0), applied.speed_mps)
         self.stamp_ns += self._step_ns
-        if target := self.trial.update(self.car.pose, self._step_ns / 1e9, applied.reason):
+        target = self.trial.update(self.car.pose, self._step_ns / 1e9, applied.reason)
+        if target and (put_back or not self.trial.departed):
             self.car.place(target)
             if self._collecting:
                 self._look = self._world.look(self._rng, self._sim.pitch_sway_deg)

@@ -108,6 +108,11 @@ class Trial:
         return None
 
     @property
+    def departed(self) -> bool:
+        """Whether the last step ended beyond the offset that counts as a departure."""
+        return abs(self.offset_m) > ROAD_DEPARTURE_M * self._scale
+
+    @property
     def recovering(self) -> bool:
         return self._recovery_m > 0
 
