@@ -33,6 +33,7 @@ def dagger(
     from lanekeep.driving.profile import Method, load_profile
     from lanekeep.evaluation.metrics import headline
     from lanekeep.experiments.dagger import REPORT, Rounds, run_dagger
+    from lanekeep.experiments.held_out import shared_maps
     from lanekeep.sim.names import is_tape, profile_for
     from lanekeep.training.recipe import choose_recipe
     from lanekeep_cli.display import stages
@@ -53,5 +54,7 @@ def dagger(
             print(f"round {result['round']}: {result['frames']:,} frames")
             for name, score in result["scores"].items():
                 print(f"  {name}: {headline(score)}", flush=True)
+    if seen := shared_maps(plan.maps, plan.maps):
+        print(f"These scores are on layouts that it collected on: {', '.join(seen)}. Test it on another map too.")
     print(f"Report: {output / REPORT}")
     print(output / "model.onnx")
