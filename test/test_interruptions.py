@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from car_faults import until
 from logs import save
-from running import refusal, started
+from running import alive, refusal, started
 from stripes import stripe, stripes
 
 
@@ -76,6 +76,13 @@ lanekeep_cli.__main__.main()
     with started("convert", "log", "-o", "out", command=(sys.executable, "-c", script)) as process:
         output, _ = process.communicate(timeout=60)
     assert (process.returncode, "Traceback" in output) == (130, False), output
+
+
+def test_a_tests_command_ends_whole_though_a_child_has_left_its_group():
+    """Such a child holds the output open, and the wait for its end would stall the whole run without a failure."""
+    with started("-c", "setsid sh -c 'echo $$; exec sleep 1000' & wait", command=["sh"]) as process:
+        child = int(process.stdout.readline())
+    until(lambda: not alive(child))
 
 
 def limited(kind, size):

@@ -97,7 +97,9 @@ class Mount(Settings):
 
 
 class CarlaLink(Settings):
-    timeout_s: float = Field(90.0, gt=0, description="How long the bridge may take to appear or to load a town")
+    timeout_s: float = Field(
+        90.0, gt=0, description="For the bridge to appear or load a town; a tick may take a third of it"
+    )
     rgb_id: str = Field("rgb_front", pattern=r"^\w+$", description="The id of the colour camera")
     segmentation_id: str = Field("semantic_segmentation_front", pattern=r"^\w+$", description="... the semantic one")
 
