@@ -92,10 +92,13 @@ def test_drive_record_convert_train_and_drive_on_town07(town07):
     lanekeep("drive", "sim", *circuit, "--mode", "dagger", "--model", "none", "--km", 0.8, "--record", "bag")
     lanekeep("convert", "bag", "-o", "data")
     lanekeep("train", "data", "-o", "new.onnx", "--epochs", 20)
-    score = scored("drive", "sim", *circuit, "--model", "new.onnx", "--km", 0.4, "--seed", 7)
+    score = scored("drive", "sim", *circuit, "--model", "new.onnx", "--km", 0.4)
     assert (score["completed"], score["fast_enough"], score["departures"]) == (True, True, 0)
     assert score["offset_abs_mean_m"] <= 0.10
     assert abs(score["offset_mean_m"]) <= 0.05
+    unseen = scored("evaluate", "new.onnx", *circuit[:-1], "--km", 0.4, "--seed", 7)  # other scenery and light
+    assert (unseen["completed"], unseen["fast_enough"], unseen["departures"]) == (True, True, 0)
+    assert unseen["offset_abs_mean_m"] <= 0.10
 
 
 def test_a_csv_log_of_town07_with_only_images_and_steering_converts_trains_and_drives(town07):
