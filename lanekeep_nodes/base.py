@@ -149,9 +149,9 @@ class LanekeepNode[P: Settings](Node):  # type: ignore[misc]
 
     def every(self, period_s: float, callback: Callable[[], object]) -> Any:
         """On the steady clock, which runs while simulated time stands still."""
-        return self.create_timer(
-            period_s, self.checked("timer", callback), clock=Clock(clock_type=ClockType.STEADY_TIME)
-        )
+        checked = self.checked("timer", callback)
+        # From Kilted on, a callback that could take an argument is given one.
+        return self.create_timer(period_s, lambda: checked(), clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def trigger(self, name: str, action: Callable[[], str]) -> None:
         def serve(_request: Any, response: Any) -> Any:
